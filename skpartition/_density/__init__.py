@@ -1,0 +1,1 @@
+"""The density estimator and its three models."""

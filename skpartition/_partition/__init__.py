@@ -1,0 +1,1 @@
+"""Binary partitions: the tree type, and the searches that grow one."""
