@@ -1,0 +1,73 @@
+"""Work on a Dask array or a memory map one block of rows at a time."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ._parallel import row_chunks
+
+Result = TypeVar("Result")
+
+MAPPED_BLOCK_VALUES = 2**21  # 16 MB of doubles
+
+
+def is_lazy(X: Any) -> bool:
+    """Whether X is a Dask array, without importing Dask."""
+    return hasattr(X, "__dask_graph__") and hasattr(X, "map_blocks")
+
+
+def _whole_rows(X: Any) -> Any:
+    if X.ndim != 2:
+        raise ValueError(f"Expected a 2D array, got a {X.ndim}D Dask array instead.")
+    return X.rechunk({1: -1})
+
+
+def _apply_to_rows(block: Any, function: Callable[[Any], Any], n_outputs: int) -> Any:
+    # A filtered Dask array has empty blocks, which the estimators would refuse.
+    outputs = function(block) if len(block) else ()
+    return np.reshape(outputs, (n_outputs, len(block))).T
+
+
+def map_rows(function: Callable[[Any], Any], X: Any, n_outputs: int = 1) -> Any:
+    """Lazily apply ``function``, which gives one vector or a tuple of vectors."""
+    X = _whole_rows(X)
+    columns = X.map_blocks(
+        _apply_to_rows,
+        function,
+        n_outputs,
+        chunks=(X.chunks[0], (n_outputs,)),
+        meta=np.empty((0, 0)),
+    )
+    return columns[:, 0] if n_outputs == 1 else tuple(columns.T)
+
+
+def with_known_rows(X: Any) -> Any:
+    """X with whole rows in each block, and the size of each block known."""
+    if not is_lazy(X):
+        return X
+    X = _whole_rows(X)
+    return X.copy().compute_chunk_sizes() if np.isnan(X.shape[0]) else X
+
+
+def visit_blocks(
+    function: Callable[[Any, Any, int], Result], X: Any, weights: Any
+) -> list[Result]:
+    """``function(rows, their weights or None, first row's index)`` for each block."""
+    if not is_lazy(X):
+        size = max(MAPPED_BLOCK_VALUES // X.shape[1], 1)
+        return [
+            function(X[rows], None if weights is None else weights[rows], rows.start)
+            for rows in row_chunks(len(X), size)
+        ]
+    import dask
+
+    stops = np.cumsum(X.chunks[0]).tolist()
+    blocks = zip(X.to_delayed().ravel(), [0, *stops[:-1]], stops, strict=True)
+    task = dask.delayed(function)
+    tasks = [
+        task(block, None if weights is None else weights[start:stop], start)
+        for block, start, stop in blocks
+        if stop > start
+    ]
+    return list(dask.compute(*tasks))

@@ -1,0 +1,447 @@
+"""AdaptivePartitionDensity: validates, and delegates to one of three models."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, DensityMixin, clone
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._blocks import is_lazy, map_rows, with_known_rows
+from .._parallel import ordered_map, row_chunks
+from .._persistence import VersionedState, require
+from .._typing import Floats, Seed
+from .._validation import (
+    check_generator,
+    check_integer,
+    check_per_feature,
+    check_weights,
+)
+from .inputs import Blocks, is_out_of_core, training_data
+from .model import DensityModel, TrainingData
+from .queries import check_features, check_vector
+from .recording import read_recording
+from .settings import OWN_PARAMETERS, check_bounds, check_resolution, resolve_method
+
+KERNEL_PARAMETERS = (*OWN_PARAMETERS["kernel"], "metric", "atol", "rtol", "leaf_size")
+
+
+class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
+    """Density estimation on adaptive binary partitions.
+
+    With no arguments everything is learned from the data. ``n_regions`` gives the
+    sieve estimate of Liu and Wong, and ``bandwidth`` gives the numbers of
+    :class:`~sklearn.neighbors.KernelDensity`.
+
+    Parameters
+    ----------
+    method : {"auto", "boosted", "sieve", "kernel"}, default="auto"
+        "auto" is "kernel" when ``bandwidth`` is given, "sieve" when ``n_regions``
+        is given, and otherwise "boosted".
+    bounds : pair or sequence of pairs, default=None
+        The support: one ``(low, high)`` for all features, or one per feature.
+        None or an infinity leaves a side open.
+    resolution : "auto", float or array-like, default="auto"
+        Boosted and sieve: the step that each feature was recorded to. 0 takes the
+        values as exact.
+    n_regions : int, default=None
+        Sieve: the size of the partition. With None the data chooses it.
+    search : {"auto", "exact", "lookahead", "greedy"}, default="auto"
+        Sieve: how the partition is found. "auto" is exact wherever that is quick.
+    n_cuts : int, default=1
+        Sieve: equally spaced candidate cuts per side of a region.
+    max_depth : int, default=None
+        Sieve: the most times that a region may be cut along any one feature.
+        None derives it from the data.
+    pseudocount : float, default=0.5
+        Sieve: mass added to each region, in rows. 0 gives the plain MLE.
+    max_partitions : int, default=1000
+        Boosted: a cap on the rounds. Held-out likelihood usually stops sooner,
+        and 0 keeps the warp alone.
+    learning_rate : float, default=0.1
+        Boosted: the share of each round's correction that is applied.
+    bandwidth : float, array-like, "scott" or "silverman", default=None
+        Kernel: one width, or one per feature, in the data's units. The two rules
+        are scaled by each column's spread.
+    kernel : str, default="gaussian"
+        Kernel: "gaussian", "tophat", "epanechnikov", "exponential", "linear" or
+        "cosine".
+    metric : str, default="euclidean"
+        Kernel: "euclidean", "manhattan", "chebyshev", "minkowski" or "haversine".
+        The other methods also take "haversine": rows are then (latitude,
+        longitude) in radians, and the density is per steradian.
+    metric_params : dict, default=None
+        Kernel: the metric's parameters, such as ``{"p": 3}``.
+    atol, rtol : float, default=0
+        Kernel: the absolute and relative error allowed in the density.
+    leaf_size : int, default=40
+        Kernel: rows per cell of the partition. It affects only speed.
+    algorithm : {"auto", "ball_tree", "kd_tree"}, default="auto"
+        Accepted for KernelDensity's sake. It cannot change a result.
+    breadth_first : bool, default=True
+        Accepted for KernelDensity's sake. It cannot change a result.
+    n_jobs : int, default=None
+        Threads for fitting and scoring; -1 is every core. Results do not depend
+        on it.
+    random_state : int, RandomState, Generator or None, default=0
+        Seeds the fit, which is therefore repeatable by default.
+    verbose : int, default=0
+        Above 0, the fit reports its progress on standard error.
+
+    Attributes
+    ----------
+    method_ : str
+        The method that was used.
+    bandwidth_ : float, ndarray or None
+        The kernel's bandwidth; None for the other methods.
+    resolution_ : ndarray of shape (n_features,)
+        Each feature's recording step, or the width given to its point masses.
+    n_features_in_ : int
+        The number of features seen by ``fit``.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The column names, when ``fit`` was given a frame.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skpartition import AdaptivePartitionDensity
+    >>> X = load_iris().data
+    >>> AdaptivePartitionDensity().fit(X).sample(5).shape
+    (5, 4)
+    """
+
+    __module__ = "skpartition"  # the name that pickles hold
+
+    def __init__(
+        self,
+        *,
+        method: str = "auto",
+        bounds: Any = None,
+        resolution: str | ArrayLike = "auto",
+        n_regions: int | None = None,
+        search: str = "auto",
+        n_cuts: int = 1,
+        max_depth: int | None = None,
+        pseudocount: float = 0.5,
+        max_partitions: int = 1000,
+        learning_rate: float = 0.1,
+        bandwidth: str | ArrayLike | None = None,
+        kernel: str = "gaussian",
+        metric: str = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        atol: float = 0,
+        rtol: float = 0,
+        leaf_size: int = 40,
+        algorithm: str = "auto",
+        breadth_first: bool = True,
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+        verbose: int = 0,
+    ) -> None:
+        self.method = method
+        self.bounds = bounds
+        self.resolution = resolution
+        self.n_regions = n_regions
+        self.search = search
+        self.n_cuts = n_cuts
+        self.max_depth = max_depth
+        self.pseudocount = pseudocount
+        self.max_partitions = max_partitions
+        self.learning_rate = learning_rate
+        self.bandwidth = bandwidth
+        self.kernel = kernel
+        self.metric = metric
+        self.metric_params = metric_params
+        self.atol = atol
+        self.rtol = rtol
+        self.leaf_size = leaf_size
+        self.algorithm = algorithm
+        self.breadth_first = breadth_first
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Estimate the density.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows. A Dask array or a large memory map is read block by block.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Relative weights: scaling them all changes nothing, and a zero removes
+            its row.
+
+        Returns
+        -------
+        self : AdaptivePartitionDensity
+            The fitted estimator.
+        """
+        vars(self).pop("_model", None)  # a failed refit must not leave the old model
+        method = resolve_method(vars(self))
+        blocks = None
+        if is_out_of_core(X):
+            if method == "kernel":
+                raise ValueError(
+                    "The kernel method keeps every row, so it does not fit a Dask "
+                    "array or a large memory map. Remove bandwidth, or pass "
+                    "numpy.array(X) if the rows fit in memory."
+                )
+            blocks = Blocks(with_known_rows(X), sample_weight)
+            X, sample_weight = blocks.sample(check_generator(self.random_state))
+        rows = validate_data(self, X, dtype=np.float64, order="C")
+        n_features = rows.shape[1]
+        names = list(getattr(self, "feature_names_in_", range(n_features)))
+        bounds = check_bounds(self.bounds, n_features)
+        steps = check_resolution(self.resolution, n_features, method)
+        data = training_data(rows, sample_weight, bounds, names)
+
+        self.method_ = method
+        self.resolution_ = np.zeros(n_features)
+        self._model = self._fit_model(data, steps, blocks)
+        self.bandwidth_ = getattr(self._model, "bandwidth", None)
+        return self
+
+    def _fit_model(
+        self, data: TrainingData, steps: Floats | None, blocks: Blocks | None
+    ) -> DensityModel:
+        params = vars(self)
+        if self.method_ == "kernel":
+            from .kernel import fit_kernel
+
+            own = {name: params[name] for name in KERNEL_PARAMETERS}
+            return fit_kernel(data, **own, n_jobs=self.n_jobs)
+        recording = read_recording(data, steps)
+        self.resolution_ = recording.resolution
+        own = {name: params[name] for name in OWN_PARAMETERS[self.method_]}
+        own |= {"rng": check_generator(self.random_state), "n_jobs": self.n_jobs}
+        if self.method_ == "sieve":
+            from .sieve import fit_sieve
+
+            recount = blocks.total if blocks else None
+            return fit_sieve(
+                data,
+                recording.resolution,
+                recording.n_effective,
+                recount=recount,
+                **own,
+            )
+        from .boosted import fit_boosted
+
+        return fit_boosted(data, recording, verbose=self.verbose, **own)
+
+    def score_samples(self, X: ArrayLike) -> Floats:
+        """Compute the log density at each row, in the data's own units.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The queries. A Dask array gives a lazy result.
+
+        Returns
+        -------
+        log_density : ndarray of shape (n_samples,)
+            Natural logarithms; minus infinity outside ``bounds``.
+        """
+        model = self._fitted_model()
+        if is_lazy(X):
+            return map_rows(self.score_samples, X)
+        rows = validate_data(self, X, dtype=np.float64, order="C", reset=False)
+        scores = np.empty(len(rows))
+
+        def score_chunk(chunk: slice) -> None:
+            scores[chunk] = model.log_density(rows[chunk])
+
+        ordered_map(score_chunk, row_chunks(len(rows), model.chunk_rows), self.n_jobs)
+        return scores
+
+    def score(
+        self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Compute the total log-likelihood of the rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The queries.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's log density is multiplied by its weight.
+
+        Returns
+        -------
+        log_likelihood : float
+            The sum over the rows, as in KernelDensity.
+        """
+        scores = self.score_samples(X)
+        if sample_weight is None:
+            return float(scores.sum())
+        weights = check_weights(sample_weight, len(scores))
+        return float((np.where(weights > 0, scores, 0) * weights).sum())
+
+    def sample(self, n_samples: int = 1, random_state: Seed = None) -> Floats:
+        """Draw exactly from the fitted density.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of rows.
+        random_state : int, RandomState, Generator or None, default=None
+            None gives fresh draws on each call.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+            The draws.
+        """
+        model = self._fitted_model()
+        check_integer("n_samples", n_samples, 0)
+        return model.sample(int(n_samples), check_generator(random_state))
+
+    def cdf(self, X: ArrayLike) -> Floats:
+        """Compute the distribution function of a one-feature model.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, 1) or (n_samples,)
+            The values, which may be infinite.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples,)
+            The mass at or below each value.
+        """
+        model = self._one_feature_model("cdf")
+        if np.ndim(X) == 2:
+            X = validate_data(self, X, ensure_all_finite=False, reset=False)
+        return model.cdf(check_vector("X", X))
+
+    def ppf(self, q: ArrayLike) -> Floats:
+        """Compute the quantiles of a one-feature model.
+
+        Parameters
+        ----------
+        q : float or array-like of shape (n_quantiles,)
+            Probabilities from 0 to 1.
+
+        Returns
+        -------
+        quantiles : ndarray of shape (n_quantiles,)
+            The inverse of :meth:`cdf`.
+        """
+        model = self._one_feature_model("ppf")
+        levels = check_vector("q", q)
+        if ((levels < 0) | (levels > 1)).any():
+            raise ValueError("q must hold probabilities, between 0 and 1.")
+        return model.ppf(levels)
+
+    def probability(self, lower: Any, upper: Any) -> float:
+        """Compute the mass of a box.
+
+        It is exact for the sieve and for one feature, and otherwise within 1e-3.
+
+        Parameters
+        ----------
+        lower, upper : float, array-like of shape (n_features,) or dict
+            The corners. None or an infinity leaves a side open, as does leaving a
+            feature out of a dict keyed by index or column name.
+
+        Returns
+        -------
+        probability : float
+            The mass between the corners.
+        """
+        model = self._fitted_model()
+        low = self._corner("lower", lower, -np.inf)
+        high = self._corner("upper", upper, np.inf)
+        if not (low <= high).all():
+            raise ValueError("lower must not exceed upper, and neither may hold NaN.")
+        return float(model.probability(low, high))
+
+    def marginal(self, features: int | str | Sequence[int | str]) -> Self:
+        """Integrate out all but some features.
+
+        It is exact for the sieve and the Gaussian kernel.
+
+        Parameters
+        ----------
+        features : int, str or sequence of them
+            The columns to keep, by index or by name, in the order wanted.
+
+        Returns
+        -------
+        marginal : AdaptivePartitionDensity
+            A fitted estimator on those columns.
+        """
+        model = self._fitted_model()
+        columns = check_features(self, features)
+        result = clone(self)
+        if self.bounds is not None:
+            result.bounds = check_bounds(self.bounds, model.n_features)[columns]
+        for name in ("resolution", "bandwidth"):
+            if np.size(getattr(self, name)) > 1:
+                setattr(result, name, np.asarray(getattr(self, name))[columns])
+        if hasattr(self, "feature_names_in_"):
+            result.feature_names_in_ = self.feature_names_in_[columns]
+        result.n_features_in_ = len(columns)
+        result.method_ = self.method_
+        result.resolution_ = self.resolution_[columns]
+        result._model = model.marginal(columns)
+        result.bandwidth_ = getattr(result._model, "bandwidth", None)
+        return result
+
+    @property
+    def partition_(self) -> Any:
+        """Sieve: the fitted :class:`Partition`."""
+        return self._model_attribute("partition")
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Sieve and boosted: each feature's share of the gain over a uniform box."""
+        return self._model_attribute("feature_importances").copy()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def _fitted_model(self) -> DensityModel:
+        if not self.__sklearn_is_fitted__():  # the full check is slow beside one query
+            check_is_fitted(self)
+        return self._model
+
+    def _model_attribute(self, name: str) -> Any:
+        value = getattr(self._fitted_model(), name, None)
+        if value is None:
+            raise AttributeError(f"This {self.method_} model has no {name}_.")
+        return value
+
+    def _one_feature_model(self, question: str) -> DensityModel:
+        model = self._fitted_model()
+        if model.n_features != 1:
+            raise ValueError(
+                f"{question} needs a model of one feature, but this one has "
+                f"{model.n_features}. Call marginal([feature]).{question} instead."
+            )
+        return model
+
+    def _corner(self, name: str, corner: Any, open_side: float) -> Floats:
+        sides = np.full(self.n_features_in_, None)
+        if hasattr(corner, "keys"):
+            for feature, side in corner.items():
+                sides[check_features(self, feature)] = side
+        else:
+            sides = np.array(corner, dtype=object)
+        sides[np.equal(sides, np.array(None))] = open_side
+        return check_per_feature(name, sides, self.n_features_in_)
+
+    def _check_state(self) -> None:
+        if self.__sklearn_is_fitted__():
+            require(
+                self._model.n_features == self.n_features_in_,
+                "the model and the estimator differ in their number of features",
+            )

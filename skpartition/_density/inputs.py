@@ -1,0 +1,113 @@
+"""Turn validated rows, or blocks too large to gather, into training data."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from .._blocks import is_lazy, visit_blocks
+from .._typing import Floats, Integers
+from .._validation import check_weights
+from .model import TrainingData
+
+# The sample that stands in for a Dask array or a large memory map.
+SAMPLE_ROWS = 500_000
+SAMPLE_VALUES = 4_000_000
+# A smaller memory map is read like any array: joblib passes those to its workers.
+LARGE_MAP_BYTES = 2**26
+
+Counter = Callable[[Floats, Floats], Floats]
+
+
+def is_out_of_core(X: Any) -> bool:
+    is_map = isinstance(X, np.memmap) and X.ndim == 2
+    return is_lazy(X) or (is_map and X.nbytes > LARGE_MAP_BYTES)
+
+
+def training_data(
+    X: Floats, sample_weight: Any, bounds: Floats, names: Sequence[Any]
+) -> TrainingData:
+    weights = check_weights(sample_weight, len(X))
+    if sample_weight is not None:
+        weights = weights / weights.max()
+        if not weights.all():
+            X, weights = X[weights > 0], weights[weights > 0]
+    for feature in np.flatnonzero(np.isfinite(bounds).any(axis=1)):
+        low, high = bounds[feature]
+        least, most = X[:, feature].min(), X[:, feature].max()
+        if least < low or most > high:
+            raise ValueError(
+                f"A training row has {least if least < low else most} in feature "
+                f"{names[feature]!r}, outside its bounds ({low}, {high})."
+            )
+    return TrainingData(X, weights, bounds)
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Rows that are only ever read a block at a time."""
+
+    X: Any
+    weights: Any
+
+    def __post_init__(self) -> None:
+        if self.weights is not None and np.shape(self.weights) != self.X.shape[:1]:
+            raise ValueError(
+                f"sample_weight has shape {np.shape(self.weights)}; "
+                f"expected ({len(self.X)},)."
+            )
+
+    def sample(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """A uniform sample and its weights, with the rows that span the data's box."""
+        n_rows, n_features = self.X.shape
+        size = min(n_rows, SAMPLE_ROWS, max(SAMPLE_VALUES // n_features, 1))
+        # One row from each of `size` equal runs: no array is as long as the data.
+        edges = np.linspace(0, n_rows, size + 1).astype(np.int64)
+        chosen = rng.integers(edges[:-1], edges[1:])
+        parts = visit_blocks(partial(_sample_block, chosen), self.X, self.weights)
+        sampled, spanning = (np.concatenate(part) for part in zip(*parts, strict=True))
+        table = np.concatenate([sampled, spanning[_extreme_rows(spanning[:, :-2])]])
+        _, first = np.unique(table[:, -1], return_index=True)
+        return table[first, :-2], table[first, -2]
+
+    def total(self, count: Counter) -> Floats:
+        """The sum over all blocks of ``count(rows, weights)``."""
+        return np.sum(
+            visit_blocks(partial(_count_block, count), self.X, self.weights), 0
+        )
+
+
+def _read_block(block: Any, weights: Any) -> tuple[Floats, Floats, Integers]:
+    """The block's rows of positive weight, their weights and their positions."""
+    X = check_array(block, dtype=np.float64, order="C", input_name="X")
+    empty = weights is not None and not np.any(weights)
+    weights = np.zeros(len(X)) if empty else check_weights(weights, len(X))
+    kept = np.flatnonzero(weights)
+    return (X, weights, kept) if weights.all() else (X[kept], weights[kept], kept)
+
+
+def _extreme_rows(X: Floats) -> Integers:
+    if len(X) == 0:
+        return np.empty(0, dtype=np.intp)
+    return np.union1d(X.argmin(axis=0), X.argmax(axis=0))
+
+
+def _sample_block(
+    chosen: Integers, block: Any, weights: Any, start: int
+) -> tuple[Floats, Floats]:
+    """The chosen rows and the extreme rows, each followed by its weight and index."""
+    X, weights, positions = _read_block(block, weights)
+    index = start + positions
+    first, last = np.searchsorted(chosen, [start, start + len(block)])
+    sampled, spanning = (
+        np.column_stack([X[rows], weights[rows], index[rows]])
+        for rows in (np.isin(index, chosen[first:last]), _extreme_rows(X))
+    )
+    return sampled, spanning
+
+
+def _count_block(count: Counter, block: Any, weights: Any, start: int) -> Floats:
+    return count(*_read_block(block, weights)[:2])

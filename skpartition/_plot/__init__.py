@@ -1,0 +1,1 @@
+"""The two displays. matplotlib is imported only when one is used."""
