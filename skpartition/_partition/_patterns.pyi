@@ -1,0 +1,7 @@
+from typing import final
+
+from ._cursor import Cursor
+
+@final
+class PatternFinder:
+    def __new__(cls, cursor: Cursor) -> PatternFinder: ...
