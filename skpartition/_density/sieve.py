@@ -7,7 +7,8 @@ import numpy as np
 
 from .._parallel import ordered_map, row_chunks
 from .._partition._traverse import Walker
-from .._partition.learn import CHUNK_ROWS, learn_tree
+from .._partition.blocks import CHUNK_ROWS
+from .._partition.learn import learn_tree
 from .._partition.partition import Partition
 from .._partition.problem import WeightedRows
 from .._partition.tree import Tree

@@ -15,6 +15,7 @@ cdef class Cursor:
     cdef const double[::1] weights
     cdef double unit
     cdef Py_ssize_t[::1] order
+    cdef Py_ssize_t[::1] spare
     cdef Side* sides
     cdef const double[:, ::1] core
     cdef const double[::1] step

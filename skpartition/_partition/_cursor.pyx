@@ -17,6 +17,7 @@ cdef class Cursor:
     def __cinit__(self, rows, rules):
         self.X, self.weights, self.unit = rows.X, rows.weights, rows.unit
         self.order = np.arange(len(rows.X), dtype=np.intp)
+        self.spare = np.empty(len(rows.X), np.intp)
         self.core, self.step, self.anchor = rules.core, rules.step, rules.anchor
         self.n_features, self.n_cuts = self.X.shape[1], rules.n_cuts
         self.sides = <Side*>calloc(self.n_features, sizeof(Side))
@@ -53,6 +54,7 @@ cdef class Cursor:
         """Put the lower half's rows first, and weigh both; return where they meet."""
         cdef Py_ssize_t i, row, middle = rows.start, stride = self.n_features
         cdef Py_ssize_t* order = &self.order[0]
+        cdef Py_ssize_t* above = &self.spare[0]
         cdef const double* column = &self.X[0, feature]
         cdef const double* weight = &self.weights[0]
         cdef double lower = 0, upper = 0, share
@@ -60,12 +62,12 @@ cdef class Cursor:
         for i in range(rows.start, rows.stop):  # no branch: it would be a coin toss
             row = order[i]
             below = column[row * stride] <= threshold
-            order[i] = order[middle]
-            order[middle] = row
+            order[middle] = above[i - middle] = row
             middle += below
             share = weight[row] * below
             lower += share
             upper += weight[row] - share
+        memcpy(order + middle, above, (rows.stop - middle) * sizeof(Py_ssize_t))
         weights[0], weights[1] = lower * self.unit, upper * self.unit
         self.work += rows.stop - rows.start
         return middle

@@ -10,7 +10,7 @@ They differ in the ``effort`` spent on a cell:
 """
 
 cimport cython
-from libc.math cimport INFINITY, isnan
+from libc.math cimport isnan, log
 from libc.stdint cimport uint64_t
 
 from ._cursor cimport Cursor, Rows, Side, cut_gain, half, hash_side
@@ -21,7 +21,7 @@ from ._ranking cimport MAX_WIDTH, Candidate, Ranker
 cpdef enum:
     EXACT = 100
 
-# A cut that falls a little short of the penalty often opens the way to better ones.
+# A cut that promises this share of the penalty often opens the way to better ones.
 cdef double PATIENCE = 0.5
 cdef double WORK_PER_CUT = 60
 
@@ -33,17 +33,19 @@ cdef class Explorer:
     cdef Ranker ranker
     cdef PatternFinder patterns
     cdef int max_cuts
-    cdef double most_gain, work_limit
+    cdef double most_gain, noise, least_promise, work_limit
 
     def __cinit__(self, rows, rules, int max_cuts, bint greedy):
         self.cursor, self.graph = Cursor(rows, rules), CellGraph(rows.worth)
         self.ranker = Ranker(self.cursor, not greedy)
         self.patterns = PatternFinder(self.cursor)
         self.max_cuts, self.most_gain = max_cuts, rules.most_gain
+        self.noise = log(rules.n_choices)  # about what the luckiest idle cut gains
 
-    def explore(self, double penalty, int effort, double work_limit=INFINITY):
-        """Extend the graph; past ``work_limit``, with an effort of at most 1."""
+    def explore(self, double penalty, int effort, double work_limit):
+        """Extend the graph; past ``work_limit``, the lookahead has an effort of 1."""
         self.work_limit = work_limit
+        self.least_promise = max(PATIENCE * penalty, min(self.noise, penalty))
         if penalty != self.graph.penalty:
             self.graph.revalue(penalty)
         if self.max_cuts > 0:
@@ -51,7 +53,7 @@ cdef class Explorer:
                 self.search(ROOT, Rows(0, self.cursor.order.shape[0]), effort)
 
     cdef int search(self, int cell, Rows rows, int effort) except -1 nogil:
-        if effort > 1 and self.cursor.work > self.work_limit:
+        if 1 < effort < EXACT and self.cursor.work > self.work_limit:
             effort = 1
         if self.graph.cells[cell].effort >= effort:
             return 0
@@ -80,14 +82,12 @@ cdef class Explorer:
     cdef int try_promising_cuts(self, int cell, Rows rows, int effort) except -1 nogil:
         cdef Candidate best[MAX_WIDTH]
         cdef int i, width = min(1 << max(effort - 1, 0), MAX_WIDTH)
+        cdef int trial = effort if width == 1 else max(effort - 3, 0)
         if width == 1 and self.graph.cells[cell].effort >= 0:
             return 0
         for i in range(self.ranker.rank(rows, best, width)):
-            if width > 1 or best[0].promise >= PATIENCE * self.graph.penalty:
-                self.try_cut(
-                    cell, rows, best[i].feature, best[i].threshold,
-                    max(effort - 3, 0), NULL,
-                )
+            if width > 1 or best[0].promise >= self.least_promise:
+                self.try_cut(cell, rows, best[i].feature, best[i].threshold, trial, NULL)
         return 0
 
     cdef int improve(self, int cell, Rows rows, int effort) except -1 nogil:

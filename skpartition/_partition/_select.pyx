@@ -12,13 +12,13 @@ import numpy as np
 from .tree import LEAF, Tree
 
 
-def best_penalised_tree(CellGraph graph, int n_features):
+def best_penalised_tree(CellGraph graph, double penalty, int n_features):
     """The tree of the greatest gain less the penalty per cut, and its plain gain."""
     cdef list cells = [ROOT], nodes = []
     cdef int cell, number
     cdef Cut cut
     cdef double gain = 0
-    graph.revalue(graph.penalty)
+    graph.revalue(penalty)
     for cell in cells:  # grows as it is read
         number = graph.best_cut(cell)
         if number == NO_CUT:

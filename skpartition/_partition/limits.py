@@ -2,45 +2,58 @@
 
 import numpy as np
 
-from .problem import CutRules
+from .problem import CutRules, WeightedRows
 
-# Work is counted in visits to a row, about a nanosecond each.
+# Work is counted in visits to a row, a nanosecond or two each.
 QUICK_WORK = 4e7
 MAX_WORK = 2e10
+WORK_PER_CUT = 100
 MAX_BYTES = 1.5e9
 BYTES_PER_CUT = 32
-WORK_PER_CUT = 100
+BYTES_PER_CELL = 64
+
+
+def exact_is_quick(
+    rows: WeightedRows, rules: CutRules, penalty: float, n_regions: int | None
+) -> bool:
+    return exact_cost(rows, rules, penalty, n_regions)[0] <= QUICK_WORK
+
+
+def check_exact_cost(
+    rows: WeightedRows, rules: CutRules, penalty: float, n_regions: int | None
+) -> None:
+    work, memory = exact_cost(rows, rules, penalty, n_regions)
+    if work > MAX_WORK or memory > MAX_BYTES:
+        raise ValueError(
+            f"This request is too large for search='exact', whose limit is "
+            f"{MAX_WORK:.0e} steps and {MAX_BYTES / 1e9} GB of memory. Use "
+            f"search='lookahead', or lower max_depth (now {rules.depth.max()}), n_cuts "
+            "or n_regions."
+        )
 
 
 def exact_cost(
-    n_rows: int, n_heavy: float, rules: CutRules, n_regions: int | None
+    rows: WeightedRows, rules: CutRules, penalty: float, n_regions: int | None
 ) -> tuple[float, float]:
-    """Work and bytes, if at most ``n_heavy`` disjoint cells are worth cutting."""
-    n_features, n_cuts = np.count_nonzero(rules.depth), rules.n_cuts
+    """The work, and the memory in bytes."""
     # Cells that have been cut equally often along each feature make up layers, each
     # of which holds every row once. Count the layers by their total of cuts.
     layers = np.ones(1)
+    longest = None if n_regions is None else max(n_regions - 1, 1)
     with np.errstate(over="ignore"):
         for depth in rules.depth:
-            ways = float(n_cuts) ** np.arange(depth + 1)
-            layers = np.convolve(layers, ways)[: n_regions and max(n_regions - 1, 1)]
+            ways = float(rules.n_cuts) ** np.arange(depth + 1)
+            layers = np.convolve(layers, ways)[:longest]
             if layers.sum() > MAX_WORK:
                 return np.inf, np.inf
-        cells = np.minimum(2.0 ** np.arange(len(layers)), min(n_heavy, n_rows))
-    cuts = float(layers @ cells) * n_features * n_cuts
-    passes = layers.sum() * (1 + n_features * n_cuts) / 2
-    work = n_rows * passes + WORK_PER_CUT * cuts
-    memory = BYTES_PER_CUT * cuts * (1 + 2 / max(n_features * n_cuts, 1))
-    if n_regions is not None:
-        work += n_regions**2 * float(layers @ (1 / np.maximum(cells, 1))) * n_features
+        n_heavy = np.float64(rows.worth * rules.most_gain) / max(penalty, 1e-300)
+        per_layer = np.minimum(2.0 ** np.arange(len(layers)), min(n_heavy, len(rows.X)))
+    n_cells = float(layers @ per_layer)
+    n_visits = len(rows.X) * layers.sum() * (1 + rules.n_choices) / 2
+    work = n_visits + WORK_PER_CUT * n_cells * rules.n_choices
+    memory = n_cells * (BYTES_PER_CELL + BYTES_PER_CUT * rules.n_choices)
+    if n_regions is not None:  # the cells of a layer share out the regions
+        sharing = float(layers @ (1 / np.maximum(per_layer, 1)))
+        work += sharing * rules.n_choices * n_regions**2
         memory += 16 * n_regions * layers.sum()
     return work, memory
-
-
-def check_exact_cost(work: float, memory: float) -> None:
-    if work > MAX_WORK or memory > MAX_BYTES:
-        raise ValueError(
-            f"search='exact' is limited to {MAX_WORK:.0e} steps and "
-            f"{MAX_BYTES / 1e9} GB of memory, and this request is too large for it. "
-            "Use search='lookahead', or lower max_depth, n_cuts or n_regions."
-        )

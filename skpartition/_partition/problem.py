@@ -19,6 +19,10 @@ class CutRules:
     n_cuts: int  # equally spaced candidates per side
 
     @property
+    def n_choices(self) -> int:
+        return max(int(np.count_nonzero(self.depth)), 1) * self.n_cuts
+
+    @property
     def most_gain(self) -> float:
         """A bound on a cut's gain per row: a lattice may halve the narrowest half."""
         return float(np.log(2 * (self.n_cuts + 1)))
@@ -39,7 +43,11 @@ class WeightedRows:
         """At most ``size`` rows, one from each equal stretch of the total weight."""
         if len(self.X) <= size:
             return self
-        ends = np.cumsum(self.weights)
-        marks = (np.arange(size) + rng.random(size)) * (ends[-1] / size)
-        rows, times = np.unique(np.searchsorted(ends[:-1], marks), return_counts=True)
+        marks = (np.arange(size) + rng.random(size)) / size
+        if self.weights.min() == self.weights.max():
+            chosen = np.minimum(marks * len(self.X), len(self.X) - 1).astype(int)
+        else:
+            ends = np.cumsum(self.weights)
+            chosen = np.searchsorted(ends[:-1], marks * ends[-1])
+        rows, times = np.unique(chosen, return_counts=True)
         return WeightedRows(self.X[rows], times.astype(float), min(self.worth, size))

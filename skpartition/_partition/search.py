@@ -1,34 +1,33 @@
-"""Searches for the best partition, of a given size or under a penalty per region."""
+"""Searches for the best partition, under a penalty per cut or of a given size."""
+
+from collections.abc import Sequence
 
 from ._explore import EXACT, Explorer
 from ._select import SizeTable, best_penalised_tree
-from .limits import QUICK_WORK, check_exact_cost, exact_cost
+from .limits import check_exact_cost, exact_is_quick
 from .problem import CutRules, WeightedRows
 from .tree import Tree
 
 MAX_PATH = 2000  # cuts on the way to one region; it bounds the recursion
-MAX_EFFORT = 7
-NEGLIGIBLE_GAIN = 1e-3  # nats
-
-
-def cost_at(
-    penalty: float, rows: WeightedRows, rules: CutRules, n_regions: int | None
-) -> tuple[float, float]:
-    n_heavy = rows.worth * rules.most_gain / max(penalty, 1e-300)
-    return exact_cost(len(rows.X), n_heavy, rules, n_regions)
+MAX_EFFORT = 16  # small problems have run out of new cells to visit by then
+# Penalties in nats. Noise begins to pay the first, and cells then multiply fast.
+NOISY_PENALTY = 8
+NEGLIGIBLE_PENALTY = 1e-3
 
 
 def search_penalised(
-    rows: WeightedRows, rules: CutRules, penalty: float, search: str, work: float
-) -> tuple[Tree, float]:
-    """The best tree found when each cut costs ``penalty``, and its gain."""
+    rows: WeightedRows,
+    rules: CutRules,
+    penalties: Sequence[float],
+    search: str,
+    work: float,
+) -> list[tuple[Tree, float]]:
+    """For each penalty, the best tree found and its gain."""
     explorer = Explorer(rows, rules, MAX_PATH, search == "greedy")
-    if search == "lookahead":
-        for effort in range(1, MAX_EFFORT + 1):
-            explorer.explore(penalty, effort, work)
-    else:
-        explorer.explore(penalty, EXACT if search == "exact" else 0)
-    return best_penalised_tree(explorer.graph, len(rules.box))
+    efforts = {"greedy": [0], "lookahead": range(1, MAX_EFFORT + 1), "exact": [EXACT]}
+    for effort in efforts[search]:
+        explorer.explore(min(penalties), effort, work)
+    return [best_penalised_tree(explorer.graph, p, len(rules.box)) for p in penalties]
 
 
 def search_size(
@@ -41,30 +40,24 @@ def search_size(
     ruled out could then have done better, which is why the exact search is exact.
     """
     if search == "exact":  # refuse at once what no penalty would make possible
-        check_exact_cost(*cost_at(rows.worth, rows, rules, n_regions))
+        check_exact_cost(rows, rules, rows.worth, n_regions)
     explorer = Explorer(rows, rules, min(n_regions - 1, MAX_PATH), search == "greedy")
-    if n_regions == 1:
-        return best_penalised_tree(explorer.graph, len(rules.box))[0]
 
     def settle(penalty: float, effort: int) -> SizeTable:
         while True:
             if effort == EXACT:
-                check_exact_cost(*cost_at(penalty, rows, rules, n_regions))
-                explorer.explore(penalty, effort)
-            else:
-                explorer.explore(penalty, effort, work)
+                check_exact_cost(rows, rules, penalty, n_regions)
+            explorer.explore(penalty, effort, work)
             table = SizeTable(
                 explorer.graph, explorer.cursor, n_regions - 1, penalty / 2
             )
-            slope = table.slope()
-            if slope >= penalty:
+            if table.slope() >= penalty:
                 return table
-            penalty = max(0.8 * slope, penalty / 4) * (penalty > NEGLIGIBLE_GAIN)
+            penalty = max(0.8 * table.slope(), next_penalty(penalty))
 
     table = settle(rows.worth / n_regions, 0 if search == "greedy" else 1)
     if search == "exact" or (
-        search == "auto"
-        and cost_at(table.slope() / 2, rows, rules, n_regions)[0] <= QUICK_WORK
+        search == "auto" and exact_is_quick(rows, rules, table.slope() / 2, n_regions)
     ):
         table = settle(table.slope() / 2, EXACT)
     elif search != "greedy":
@@ -72,3 +65,11 @@ def search_size(
             if explorer.cursor.work < work:
                 table = settle(0.9 * table.slope(), effort)
     return table.tree()
+
+
+def next_penalty(penalty: float) -> float:
+    if penalty < NEGLIGIBLE_PENALTY:
+        return 0
+    if 1 < penalty <= NOISY_PENALTY:
+        return 0.75 * penalty
+    return penalty / 4 if penalty <= 1 else max(penalty / 4, NOISY_PENALTY)
