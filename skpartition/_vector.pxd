@@ -38,3 +38,23 @@ cdef inline double exp_negative(double x) noexcept nogil:
     bits = (bits + 1023) << 52
     memcpy(&power, &bits, sizeof(bits))
     return 0.0 if x < -708.0 else (1.0 + (r + r2 * (even + r * odd))) * power
+
+
+cdef inline double log_positive(double x) noexcept nogil:
+    """log(x) for finite x >= 0, with no branch or call; about -709 below 1e-308."""
+    # x = m * 2^k with m from sqrt(1/2) to sqrt(2), whose bits are `least`.
+    cdef uint64_t bits, least = 0x3FE6A09E667F3BCDULL
+    cdef double m, k
+    memcpy(&bits, &x, sizeof(bits))
+    bits += (1023ULL << 52) - least
+    cdef uint64_t m_bits = (bits & ((1ULL << 52) - 1)) + least
+    cdef uint64_t k_bits = (bits >> 52) | (1075ULL << 52)  # 2^52 + 1023 + k
+    memcpy(&m, &m_bits, sizeof(bits))
+    memcpy(&k, &k_bits, sizeof(bits))
+    # log(m) = 2 atanh(s), by Taylor's series.
+    cdef double s = (m - 1.0) / (m + 1.0)
+    cdef double t = s * s
+    cdef double series = 1.0 + t * (1.0 / 3 + t * (1.0 / 5 + t * (1.0 / 7 + t * (
+        1.0 / 9 + t * (1.0 / 11 + t * (1.0 / 13 + t * (1.0 / 15 + t * (
+            1.0 / 17 + t * (1.0 / 19)))))))))
+    return (k - 4503599627371519.0) * 0.6931471805599453 + 2.0 * s * series

@@ -1,0 +1,119 @@
+"""Bounds by reflection: the mass of a kernel that crosses a bound is folded back.
+
+The density at a query is then the sum of the plain density over the query's images
+in the bounds, as between mirrors.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from ..._typing import Floats, Integers
+
+# A query with more images than this is refused: it would take about a second.
+MOST_IMAGES = 2**18
+# Images that are below exp(-IMAGE_COST) of the direct sum cannot add 1e-9 to it.
+IMAGE_COST = 34.0
+TOO_MANY_IMAGES = (
+    f"Reflecting this kernel in these bounds needs more than {MOST_IMAGES:,} images "
+    "of a point. Use a smaller bandwidth, bound fewer features, or use the Gaussian "
+    "kernel with the Euclidean metric, which has no such limit."
+)
+
+
+def fold(X: Floats, bounds: Floats) -> Floats:
+    """Reflect rows into the bounds, in place."""
+    for column, (low, high) in zip(X.T, bounds.tolist(), strict=True):
+        outside = (column < low) | (column > high)
+        x = column[outside]
+        if np.isfinite(high - low):
+            turn = np.abs(x - low) % (2 * (high - low))
+            x = low + np.minimum(turn, 2 * (high - low) - turn)
+        else:
+            wall = np.clip(x, low, high)
+            x = wall + (wall - x)
+        column[outside] = np.clip(x, low, high)
+    return X
+
+
+def gaussian_masses(
+    centres: Floats, width: float, interval: Floats, bounds: Floats
+) -> Floats:
+    """The mass that each folded Gaussian has in an interval within the bounds."""
+    intervals = [interval]
+    for wall, other_wall in (bounds.tolist(), bounds[::-1].tolist()):
+        mirror, image = wall, interval
+        while abs(mirror - wall) <= np.sqrt(2 * IMAGE_COST) * width:
+            image = mirror + (mirror - image[::-1])
+            intervals.append(image)
+            mirror += wall - other_wall
+    total = np.zeros(len(centres))
+    for lower, upper in intervals:
+        with np.errstate(over="ignore"):
+            a, b = (lower - centres) / width, (upper - centres) / width
+        side = np.where(a > 0, -1.0, 1.0)  # work in the lower tail, which keeps digits
+        total += np.abs(ndtr(side * b) - ndtr(side * a))
+    return total
+
+
+@dataclass(frozen=True)
+class Mirrors:
+    bounds: Floats
+    widths: Floats
+    power: float
+
+    def images(self, X: Floats, reach: Floats) -> Iterator[tuple[Integers, Floats]]:
+        """Batches of the images within each row's reach of the bounds, in order.
+
+        Each comes with the numbers of its rows, and holds all images of those rows.
+        """
+        found = self._all_images(X, reach)
+        if found is not None:
+            yield found
+        elif len(X) == 1:
+            raise ValueError(TOO_MANY_IMAGES)
+        else:
+            half = len(X) // 2
+            yield from self.images(X[:half], reach[:half])
+            for rows, images in self.images(X[half:], reach[half:]):
+                yield rows + half, images
+
+    def _all_images(self, X: Floats, reach: Floats) -> tuple[Integers, Floats] | None:
+        """Reflect one feature at a time; None if the images are too many."""
+        rows, points = np.arange(len(X)), X
+        left = np.ones(len(X))  # the share of reach ** power that is not yet used
+        for feature in np.flatnonzero(np.isfinite(self.bounds).any(axis=1)):
+            parts, count = [(rows, points, left)], len(rows)
+            for walls in (self.bounds[feature], self.bounds[feature, ::-1]):
+                for part in self._beyond(feature, *walls.tolist(), parts[0], reach):
+                    parts.append(part)
+                    count += len(part[0])
+                    if count > MOST_IMAGES + len(X):
+                        return None
+            rows, points, left = map(np.concatenate, zip(*parts, strict=True))
+        return rows[len(X) :], points[len(X) :]
+
+    def _beyond(
+        self,
+        feature: int,
+        wall: float,
+        other_wall: float,
+        part: tuple[Integers, Floats, Floats],
+        reach: Floats,
+    ) -> Iterator[tuple[Integers, Floats, Floats]]:
+        """Successive reflections outward through one wall, while any is in reach."""
+        (rows, points, left), mirror = part, wall
+        while np.isfinite(mirror):
+            with np.errstate(over="ignore"):
+                image = mirror + (mirror - points[:, feature])
+                gap = np.abs(image - wall) / self.widths[feature]
+                used = (gap / reach[rows]) ** self.power
+            near = used < left
+            if not near.any():
+                return
+            rows, points, left = rows[near], points[near], left[near]
+            points[:, feature] = image[near]
+            yield rows, points.copy(), left - used[near]
+            mirror += wall - other_wall
