@@ -1,0 +1,1 @@
+"""Regression by shrinkage of warped wavelets. Start reading at estimator.py."""

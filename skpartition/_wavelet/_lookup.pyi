@@ -1,0 +1,3 @@
+from .._typing import Floats
+
+def interpolate(x: Floats, knots: Floats, values: Floats) -> Floats: ...

@@ -1,0 +1,75 @@
+"""The fit of one column, by whichever method the settings name."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._typing import Floats
+from .adaptive import fit_adaptive, restore_mean
+from .basis import cell_centres, decompose, dyadic_size
+from .curve import Curve, Estimate
+from .design import Design
+from .paper import fit_paper
+from .sample import FARTHEST, make_sample
+from .settings import Settings
+from .table import Table
+
+
+@dataclass(frozen=True)
+class ColumnFit:
+    """An estimate, with what takes it back to the units of the Table."""
+
+    design: Design
+    estimate: Estimate
+    centre: float
+    spread: float
+
+    def fitted(self) -> Floats:
+        return self.centre + self.spread * self._at_rows(self.estimate.values)
+
+    def deviations(self) -> Floats:
+        return self.spread * np.sqrt(self._at_rows(self.estimate.variances))
+
+    def noise(self) -> float:
+        """The root-mean-square noise of a row of weight 1."""
+        return self.spread * float(
+            np.sqrt(self.estimate.level[self.design.site].mean())
+        )
+
+    def _at_rows(self, at_knots: Floats) -> Floats:
+        return at_knots[self.design.site_knots][self.design.site]
+
+    def curve(self, mean: float, scale: float, settings: Settings) -> Curve:
+        """The curve less ``mean``, times ``scale``."""
+        design, estimate = self.design, self.estimate
+        details = estimate.details
+        if details is None:
+            cells = cell_centres(dyadic_size(len(design.x)))
+            on_grid = np.interp(cells, design.at_knots(design.u), estimate.values)
+            details = decompose(on_grid, settings.wavelet)[1:]
+        return Curve(
+            design.knots(),
+            (self.centre - mean + self.spread * estimate.values) * scale,
+            self.spread * np.sqrt(estimate.variances) * scale,
+            self.spread * details * scale,
+        )
+
+
+def fit_column(
+    design: Design, y: Floats, table: Table, settings: Settings
+) -> ColumnFit:
+    """Fit ``y``, one value for each row of the table, on a column that varies."""
+    robust = settings.shrinkage == "adaptive"
+    sample = make_sample(design.site, y, table, robust)
+    known = None
+    if settings.sigma is not None:
+        sigma = settings.sigma / table.scale / table.weight_unit**0.5 / sample.spread
+        known = min(max(sigma, 1e-100), 1e100) ** 2
+    if robust:
+        estimate = fit_adaptive(design, sample, known, settings)
+        limit = FARTHEST * sample.spread
+        rows = (y - sample.centre).clip(-limit, limit) / sample.spread
+        estimate = restore_mean(estimate, design, rows, table)
+    else:
+        estimate = fit_paper(design, sample, known, settings)
+    return ColumnFit(design, estimate, sample.centre, sample.spread)
