@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from .._parallel import ordered_map, row_chunks
-from .._partition._traverse import Walker
+from .._partition._locate import Locator
 from .._partition.blocks import CHUNK_ROWS
 from .._partition.learn import learn_tree
 from .._partition.partition import Partition
@@ -80,7 +80,7 @@ def check_size(
 
 
 def weigh_leaves(tree: Tree, X: Floats, weights: Floats) -> Floats:
-    leaves = Walker(tree).apply(np.ascontiguousarray(X, np.float64))
+    leaves = Locator(tree).apply(np.ascontiguousarray(X, np.float64))
     return np.bincount(leaves, weights, tree.n_leaves).astype(np.float64, copy=False)
 
 

@@ -11,8 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
+from .._partition._locate import Tails
 from .._partition._project import project
-from .._partition._traverse import Walker, add_log_tails
+from .._partition._traverse import Walker
 from .._partition.partition import (
     Partition,
     gain_by_feature,
@@ -51,18 +52,17 @@ class SieveModel:
         return (self.partition.box - self.core) * [-1, 1]
 
     @cached_property
+    def tails(self) -> Tails:
+        return Tails(self.core, TAIL_INDEX * self.margins, TAIL_INDEX + 1)
+
+    @cached_property
     def feature_importances(self) -> Floats:
         gains = gain_by_feature(self.partition)
         gains = np.where(gains > 1e-12, gains, 0)  # the rest is rounding
         return gains / (gains.sum() or 1)
 
     def log_density(self, X: Floats) -> Floats:
-        scores = self.partition.log_densities.take(self.partition._walker.apply(X))
-        self.add_tails(X, scores)
-        return scores
-
-    def add_tails(self, X: Floats, scores: Floats) -> None:
-        add_log_tails(X, self.core, TAIL_INDEX * self.margins, TAIL_INDEX + 1, scores)
+        return self.partition._locator.score(X, self.partition.log_densities, self.tails)
 
     def squeeze(self, X: Floats) -> Floats:
         """Map the whole space onto the partition's box."""
@@ -179,13 +179,12 @@ class SummedMarginal:
         return wide
 
     def log_density(self, X: Floats) -> Floats:
-        rows, regions = self.whole.partition._walker.overlaps(
+        rows, regions = Walker(self.whole.partition.tree).overlaps(
             self.widen(X, -np.inf), self.widen(X, np.inf)
         )
         starts = np.searchsorted(rows, np.arange(len(X)))
         scores = np.logaddexp.reduceat(self.log_densities[regions], starts)
-        self.whole.add_tails(self.widen(X, self.whole.core[:, 0]), scores)
-        return scores
+        return scores + self.whole.tails.score(self.widen(X, self.whole.core[:, 0]))
 
     def sample(self, n_samples: int, rng: np.random.Generator) -> Floats:
         return self.whole.sample(n_samples, rng).take(self.features, axis=1)

@@ -1,4 +1,5 @@
 from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
 cdef struct Side:
     double low
@@ -35,6 +36,12 @@ cdef inline Side half(Side side, double threshold, bint upper) noexcept nogil:
     if upper:
         return Side(threshold, side.high, side.cuts_left - 1)
     return Side(side.low, threshold, side.cuts_left - 1)
+
+
+cdef inline uint64_t bits_of(double value) noexcept nogil:
+    cdef uint64_t bits
+    memcpy(&bits, &value, sizeof(bits))
+    return bits
 
 
 cdef double cut_gain(

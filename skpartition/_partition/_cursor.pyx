@@ -101,8 +101,5 @@ cdef inline uint64_t scramble(uint64_t bits) noexcept nogil:
 
 cdef uint64_t hash_side(int feature, Side side) noexcept nogil:
     """A cell's key is the XOR of these, so it ignores the order of the cuts."""
-    cdef uint64_t low, high
-    memcpy(&low, &side.low, 8)
-    memcpy(&high, &side.high, 8)
     cdef uint64_t bits = scramble((<uint64_t>(feature + 1) << 32) + side.cuts_left)
-    return scramble(scramble(bits ^ low) ^ high)
+    return scramble(scramble(bits ^ bits_of(side.low)) ^ bits_of(side.high))

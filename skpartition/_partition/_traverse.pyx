@@ -1,7 +1,6 @@
-"""Walks through a fitted tree, by points and by boxes."""
+"""Walks through a fitted tree by boxes: its own cells, and those of a query."""
 
 cimport cython
-from libc.math cimport INFINITY, log
 
 import numpy as np
 
@@ -9,14 +8,9 @@ from .tree import LEAF as _LEAF
 
 cdef int LEAF = _LEAF
 
-cdef enum:
-    BLOCK = 256  # rows that descend together, within the first-level cache
-
 
 @cython.final
 cdef class Walker:
-    """Holds a tree's arrays, so that a query of one row does not pay to view them."""
-
     cdef const int[::1] feature
     cdef const double[::1] threshold
     cdef const int[::1] child
@@ -33,43 +27,6 @@ cdef class Walker:
                 f"X has {n_columns} features, but the partition has {self.n_features}."
             )
         return 0
-
-    def apply(self, const double[:, ::1] X):
-        """The leaf of each row."""
-        self.check_columns(X.shape[1])
-        result = np.zeros(X.shape[0], np.int32)
-        cdef int[::1] leaves = result
-        cdef Py_ssize_t block, start, size
-        with nogil:
-            for block in range((X.shape[0] + BLOCK - 1) // BLOCK):
-                start = block * BLOCK
-                size = min(BLOCK, X.shape[0] - start)
-                self.descend(&X[start, 0], size, &leaves[start])
-        return result
-
-    cdef void descend(self, const double* X, int size, int* nodes) noexcept nogil:
-        # Every row takes one step before any takes the next. With no branch on the
-        # data, the processor overlaps the rows instead of guessing their way.
-        cdef const int* feature = &self.feature[0]
-        cdef const double* threshold = &self.threshold[0]
-        cdef const int* child = &self.child[0]
-        cdef int active[BLOCK]
-        cdef int i, row, node, kept, n_active = size * (feature[0] != LEAF)
-        cdef Py_ssize_t stride = self.n_features
-        for i in range(size):
-            active[i] = i
-        while n_active > 0:
-            kept = 0
-            for i in range(n_active):
-                row = active[i]
-                node = nodes[row]
-                node = child[node] + (X[row * stride + feature[node]] > threshold[node])
-                nodes[row] = node
-                active[kept] = row
-                kept += feature[node] != LEAF
-            n_active = kept
-        for i in range(size):
-            nodes[i] = child[nodes[i]]
 
     def cells(self, const double[:, ::1] box):
         """Each leaf's lower and upper corners, and its number of cuts per feature."""
@@ -140,27 +97,3 @@ cdef class Walker:
                 stack[top] = self.child[node]
                 top += low < threshold or high <= threshold
         return np.asarray(pairs)[:n_pairs].T
-
-
-def add_log_tails(
-    const double[:, ::1] X, const double[:, ::1] core, const double[:, ::1] scales,
-    double power, double[::1] scores,
-):
-    """Lower the scores by ``power * log(1 + distance / scale)`` outside the core."""
-    cdef Py_ssize_t row, j
-    cdef double x, scale, half_distance
-    cdef bint upper
-    with nogil:
-        for row in range(X.shape[0]):
-            for j in range(X.shape[1]):
-                x = X[row, j]
-                if core[j, 0] <= x <= core[j, 1]:
-                    continue
-                upper = x > core[j, 1]
-                scale = scales[j, upper]
-                # Halves and a difference of logarithms never overflow.
-                half_distance = abs(x / 2 - core[j, upper] / 2)
-                if scale > 0:
-                    scores[row] -= power * (log(scale / 2 + half_distance) - log(scale / 2))
-                else:
-                    scores[row] = -INFINITY

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._parallel import ordered_map, row_chunks
 from .._typing import Integers
+from ._locate import Locator
 from ._select import assemble
 from ._traverse import Walker
 from .problem import CutRules, WeightedRows
@@ -76,9 +77,9 @@ def divide(
         top, _ = search_penalised(sample, rules, [OUTLINE_PENALTY], search, OUTLINE_WORK)[0]
     if top.n_leaves == 1:
         return Blocks(rows, top, None, search, n_jobs)
-    walker, dtype = Walker(top), np.min_scalar_type(top.n_leaves)
+    locator, dtype = Locator(top), np.min_scalar_type(top.n_leaves)
     labels = ordered_map(
-        lambda chunk: walker.apply(rows.X[chunk]).astype(dtype),
+        lambda chunk: locator.apply(rows.X[chunk]).astype(dtype),
         row_chunks(len(rows.X), CHUNK_ROWS),
         n_jobs,
     )

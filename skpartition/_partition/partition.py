@@ -12,7 +12,8 @@ from sklearn.utils import check_array
 from .._parallel import row_chunks
 from .._persistence import VersionedState, require, require_array, stored
 from .._typing import Floats, Integers
-from ._traverse import Walker, add_log_tails
+from ._locate import Locator
+from ._traverse import Walker
 from .tree import LEAF, Tree
 
 MAX_PAIRS = 2**22  # of regions, held at once; each may meet every region of the other
@@ -84,12 +85,12 @@ class Partition(VersionedState):
         return {key: state[key] for key in ["format_version", *_FIELDS]}
 
     @cached_property
-    def _walker(self) -> Walker:
-        return Walker(self.tree)
+    def _locator(self) -> Locator:
+        return Locator(self.tree)
 
     @cached_property
     def _corners(self) -> tuple[Floats, Floats]:
-        lower, upper, _ = self._walker.cells(self.box)
+        lower, upper, _ = Walker(self.tree).cells(self.box)
         return read_only(lower), read_only(upper)
 
     @property
@@ -134,9 +135,10 @@ class Partition(VersionedState):
             Positions in ``lower``, ``counts`` and the like; -1 outside the box.
         """
         points = check_array(X, dtype=np.float64, order="C", input_name="X")
-        regions, outside = self._walker.apply(points), np.zeros(len(points))
-        add_log_tails(points, self.box, np.zeros_like(self.box), 0, outside)
-        return np.where(outside < 0, -1, regions)
+        regions = self._locator.apply(points)
+        outside = (points < self.box[:, 0]) | (points > self.box[:, 1])
+        regions[np.flatnonzero(outside) // len(self.box)] = -1
+        return regions
 
     def __len__(self) -> int:
         return self.tree.n_leaves
@@ -159,8 +161,8 @@ def log_volumes(lower: Floats, upper: Floats) -> Floats:
 
 def gain_by_feature(partition: Partition) -> Floats:
     """The log-likelihood per row that the cuts along each feature gain."""
-    tree, walker = partition.tree, partition._walker
-    shares = walker.totals(partition.counts / partition.counts.sum())
+    tree = partition.tree
+    shares = Walker(tree).totals(partition.counts / partition.counts.sum())
     branches = np.flatnonzero(tree.feature != LEAF)
     entropies = xlogy(shares, shares)
     first = tree.child[branches]
@@ -197,7 +199,7 @@ def hellinger_distance(a: Partition, b: Partition) -> float:
         )
     total = _mass_outside(a, b.box) + _mass_outside(b, a.box)
     for chunk in row_chunks(len(a), max(MAX_PAIRS // len(b), 64)):
-        i, j = b._walker.overlaps(a.lower[chunk], a.upper[chunk])
+        i, j = Walker(b.tree).overlaps(a.lower[chunk], a.upper[chunk])
         i = i + chunk.start
         shared = log_volumes(
             np.maximum(a.lower[i], b.lower[j]), np.minimum(a.upper[i], b.upper[j])
