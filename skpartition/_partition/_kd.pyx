@@ -1,5 +1,6 @@
 """A k-d partition of weighted rows, laid out for vectorised sums."""
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
@@ -8,7 +9,7 @@ import numpy as np
 
 from .._vector cimport vector_void
 
-from .tree import LEAF, Tree
+from .tree import Tree
 
 cdef enum:
     SAMPLE = 12  # rows that choose a cut: enough to keep the depth near log2(n)
@@ -19,6 +20,7 @@ cdef Node _node
 NODE = np.asarray(<Node[:1]> &_node).dtype
 
 
+@cython.final
 cdef class Cells:
     """Rows sorted into the leaves of a tree, with each node's box and mass.
 
@@ -34,28 +36,33 @@ cdef class Cells:
         Py_ssize_t leaf_rows,
     ):
         self.n_features = X.shape[1]
-        self.values = np.empty(X.shape[0] * (X.shape[1] + 1) + LANES)
+        self.values = np.empty(X.shape[0] * (X.shape[1] + 1) + TILE)
         with nogil:
             copy_rows(X, weights, self.values)
-        grow(self, X.shape[0], scale, min(leaf_rows, LEAF_LIMIT))
+        grow(self, X.shape[0], scale, leaf_rows)
         self.lower, self.upper = np.empty((2, self.n_nodes, self.n_features))
-        cdef double[::1] scratch = np.empty(LEAF_LIMIT * (self.n_features + 1))
+        cdef double[::1] scratch = np.empty(leaf_rows * (self.n_features + 1))
         with nogil:
             summarise(self, &scratch[0])
+        self.tree = make_tree(self)
 
-    @property
-    def tree(self):
-        """The cuts, as a Tree."""
-        nodes = np.asarray(self.nodes)[:self.n_nodes]
-        feature, child = nodes["feature"].copy(), nodes["child"].copy()
-        child[feature == LEAF] = np.arange((self.n_nodes + 1) // 2)
-        return Tree(self.n_features, feature, nodes["threshold"].copy(), child)
 
-    cdef Py_ssize_t find_leaf(self, const double* point) noexcept nogil:
-        cdef const Node* node = &self.nodes[0]
-        while node.feature >= 0:
-            node = &self.nodes[node.child + (point[node.feature] > node.threshold)]
-        return node - &self.nodes[0]
+cdef make_tree(Cells cells):
+    arrays = [np.empty(cells.n_nodes, dtype) for dtype in (np.int32, float, np.int32)]
+    cdef int32_t[::1] feature = arrays[0], child = arrays[2]
+    cdef double[::1] threshold = arrays[1]
+    cdef Py_ssize_t _, index = 0, n_leaves = 0
+    cdef Node* node
+    cells.first_rows = np.empty((cells.n_nodes + 1) // 2, np.intp)
+    for _ in range(cells.n_nodes):
+        node = &cells.nodes[index]
+        if node.feature == LEAF:
+            node.child, cells.first_rows[n_leaves] = n_leaves, node.start
+            n_leaves += 1
+        feature[index], threshold[index] = node.feature, node.threshold
+        child[index] = node.child
+        index = node.after if node.feature == LEAF else node.child
+    return Tree(cells.n_features, *arrays)
 
 
 cdef void copy_rows(
@@ -78,7 +85,7 @@ cdef void grow(
     cdef Py_ssize_t work, index = 0
     cdef Node* node
     cells.nodes = np.empty(4 * (n_rows // limit) + 3, NODE)
-    cells.nodes[0] = Node(0.0, 0.0, 0, n_rows, -1, 0, 0)
+    cells.nodes[0] = Node(0.0, 0.0, 0, n_rows, LEAF, 0, 0)
     cells.n_nodes = 1
     while True:
         with nogil:
@@ -91,7 +98,7 @@ cdef void grow(
                 if node.stop - node.start > limit:
                     work += (node.stop - node.start) * cells.n_features
                     split(cells, node, &scale[0], &scratch[0, 0], &scratch[1, 0])
-                index = node.after if node.feature < 0 else node.child
+                index = node.after if node.feature == LEAF else node.child
                 if index == 0:
                     return
         PyErr_CheckSignals()
@@ -117,8 +124,8 @@ cdef void split(
         rows, width, count, node.feature, node.threshold
     )
     node.child = cells.n_nodes
-    cells.nodes[node.child] = Node(0.0, 0.0, node.start, middle, -1, 0, node.child + 1)
-    cells.nodes[node.child + 1] = Node(0.0, 0.0, middle, node.stop, -1, 0, node.after)
+    cells.nodes[node.child] = Node(0.0, 0.0, node.start, middle, LEAF, 0, node.child + 1)
+    cells.nodes[node.child + 1] = Node(0.0, 0.0, middle, node.stop, LEAF, 0, node.after)
     cells.n_nodes += 2
 
 
@@ -206,7 +213,7 @@ cdef vector_void summarise(Cells cells, double* scratch) noexcept nogil:
     """Turn each leaf's rows into columns, and find every node's box and mass."""
     cdef Py_ssize_t index, j, child
     for index in reversed(range(cells.n_nodes)):
-        if cells.nodes[index].feature < 0:
+        if cells.nodes[index].feature == LEAF:
             summarise_leaf(cells, index, scratch)
             continue
         child = cells.nodes[index].child

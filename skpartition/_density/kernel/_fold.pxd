@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY
 
-from ..._partition._kd cimport LEAF_LIMIT
+from ..._partition._kd cimport TILE
 from ..._vector cimport exp_negative, log_positive
 
 cdef enum:
@@ -11,28 +11,28 @@ cdef enum:
 
 cdef inline void fold_feature(
     double query, double low, double high, double inverse_width, double unit,
-    const double* column, double least, double most, Py_ssize_t n, double* squares,
+    const double* column, double least, double most, double* squares,
 ) noexcept nogil:
     """Shorten squared distances by what one feature's images add to the kernel.
 
     The column's values lie from `least` to `most`.
     """
-    cdef double gain[LEAF_LIMIT]
+    cdef double gain[TILE]
     cdef Py_ssize_t i
-    for i in range(n):
+    for i in range(TILE):
         gain[i] = 1.0
     if not (
-        add_images(query, low, high, inverse_width, column, least, n, gain)
-        | add_images(query, high, low, -inverse_width, column, most, n, gain)
+        add_images(query, low, high, inverse_width, column, least, gain)
+        | add_images(query, high, low, -inverse_width, column, most, gain)
     ):
         return
-    for i in range(n):
+    for i in range(TILE):
         squares[i] -= 2.0 / unit * log_positive(gain[i])
 
 
 cdef inline bint add_images(
     double query, double wall, double other_wall, double inward,
-    const double* column, double nearest, Py_ssize_t n, double* gain,
+    const double* column, double nearest, double* gain,
 ) noexcept nogil:
     """Add the query's images beyond a wall, relative to the direct term, if any count.
 
@@ -45,7 +45,7 @@ cdef inline bint add_images(
     cdef bint added = False
     cdef Py_ssize_t i
     while g < INFINITY and (g + u) * (0.5 * (g - u) + closest) < NEGLIGIBLE_COST:
-        for i in range(n):
+        for i in range(TILE):
             gain[i] += exp_negative(
                 -(g + u) * (0.5 * (g - u) + (column[i] - wall) * inward)
             )

@@ -1,5 +1,6 @@
 """Masses and quantiles of a kernel density of one feature."""
 
+cimport cython
 from libc.float cimport DBL_EPSILON, DBL_MAX
 from libc.math cimport (
     INFINITY, M_PI, M_SQRT1_2, erfc, exp, fabs, log, nextafter, sin, sqrt
@@ -7,7 +8,7 @@ from libc.math cimport (
 
 import numpy as np
 
-from ..._partition._kd cimport Cells, Node, leaf_column
+from ..._partition._kd cimport LEAF, Cells, Node, leaf_column
 from ._profile cimport EPANECHNIKOV, EXPONENTIAL, GAUSSIAN, LINEAR, TOPHAT, Kernel
 from ._proxies cimport ORDER, Proxies
 
@@ -44,6 +45,7 @@ cdef bint suits_proxies(Kernel kernel, double least, double most) noexcept nogil
     )
 
 
+@cython.final
 cdef class Line:
     """The kernels on some cells, folded into [low, high].
 
@@ -98,7 +100,7 @@ cdef class Line:
                 self.kernel, min(a, b), max(a, b)
             ):
                 total += self.sum_proxies(index, a, b)
-            elif node.feature < 0:
+            elif node.feature == LEAF:
                 total += self.sum_leaf(node, x, inverse)
             else:
                 index = node.child

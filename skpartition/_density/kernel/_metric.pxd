@@ -1,12 +1,12 @@
-# Squared distances from one point to a block of columns.
+# Squared distances from one point to a tile of rows.
 
 from libc.math cimport INFINITY, M_PI, fabs, sqrt
 
-from ..._partition._kd cimport LEAF_LIMIT
+from ..._partition._kd cimport TILE
 from ..._vector cimport exp_negative, log_positive
 
 cdef enum:
-    FEATURES_PER_PASS = 4  # between looks at whether a whole block is out of reach
+    FIRST_LOOK = 4  # features; at each doubling, a tile that is out of reach is left
     ARCSINE_TERMS = 11  # pairs of terms that give full precision up to 1 / 2
 
 
@@ -20,23 +20,50 @@ cdef struct Metric:
 
 cdef inline void squared_distances(
     const Metric* metric, const double* point, const double* columns,
-    Py_ssize_t stride, Py_ssize_t n, double* out,
+    Py_ssize_t stride, double* out,
 ) noexcept nogil:
-    """The n <= LEAF_LIMIT rows have feature j at columns + j * stride."""
+    """The rows have their feature j at columns + j * stride."""
     cdef Py_ssize_t i
     if metric.power == 2.0:
-        accumulate(metric, 2.0, metric.edge, point, columns, stride, n, out)
+        accumulate(metric, 2.0, metric.edge, point, columns, stride, out)
         if metric.arcsine:
-            chords_to_arcs(metric, out, n)
+            chords_to_arcs(metric, out)
         return
     if metric.power == 1.0:
-        accumulate(metric, 1.0, 2.0 * metric.edge, point, columns, stride, n, out)
+        accumulate(metric, 1.0, sqrt(metric.edge), point, columns, stride, out)
     else:
-        accumulate(metric, INFINITY, 2.0 * metric.edge, point, columns, stride, n, out)
+        accumulate(metric, INFINITY, sqrt(metric.edge), point, columns, stride, out)
         if metric.power < INFINITY:
-            largest_to_minkowski(metric, point, columns, stride, n, out)
-    for i in range(n):
+            largest_to_minkowski(metric, point, columns, stride, out)
+    for i in range(TILE):
         out[i] *= out[i]
+
+
+cdef inline void accumulate(
+    const Metric* metric, double power, double enough, const double* point,
+    const double* columns, Py_ssize_t stride, double* out,
+) noexcept nogil:
+    """Combine differences for a power of 1, 2 or infinity, until all pass `enough`."""
+    cdef double total[TILE]
+    cdef double t
+    cdef Py_ssize_t i, j, any_close, first = 1, last = FIRST_LOOK
+    for i in range(TILE):
+        total[i] = combine(power, 0.0, (columns[i] - point[0]) * metric.scale[0])
+    while True:
+        for j in range(first, min(last, metric.n_features)):
+            for i in range(TILE):
+                t = (columns[j * stride + i] - point[j]) * metric.scale[j]
+                total[i] = combine(power, total[i], t)
+        if last >= metric.n_features:
+            break
+        any_close = False
+        for i in range(TILE):
+            any_close |= total[i] <= enough
+        if not any_close:
+            break
+        first, last = last, 2 * last if enough < INFINITY else metric.n_features
+    for i in range(TILE):
+        out[i] = total[i]
 
 
 cdef inline double combine(double power, double total, double t) noexcept nogil:
@@ -45,62 +72,30 @@ cdef inline double combine(double power, double total, double t) noexcept nogil:
     return total + fabs(t) if power == 1.0 else max(total, fabs(t))
 
 
-cdef inline void accumulate(
-    const Metric* metric, double power, double enough, const double* point,
-    const double* columns, Py_ssize_t stride, Py_ssize_t n, double* out,
-) noexcept nogil:
-    """Combine differences for a power of 1, 2 or infinity, until all are `enough`."""
-    cdef Py_ssize_t i, j = 0, k, any_close = True
-    cdef double centre[FEATURES_PER_PASS]
-    cdef double scale[FEATURES_PER_PASS]
-    cdef double total
-    while j == 0 or (metric.n_features - j) % FEATURES_PER_PASS:
-        centre[0], scale[0] = point[j], metric.scale[j]
-        for i in range(n):
-            total = out[i] if j else 0.0
-            out[i] = combine(power, total, (columns[i] - centre[0]) * scale[0])
-        j, columns = j + 1, columns + stride
-    while j < metric.n_features and any_close:
-        for k in range(FEATURES_PER_PASS):
-            centre[k], scale[k] = point[j + k], metric.scale[j + k]
-        any_close = False
-        for i in range(n):
-            total = out[i]
-            for k in range(FEATURES_PER_PASS):
-                total = combine(
-                    power, total, (columns[k * stride + i] - centre[k]) * scale[k]
-                )
-            out[i] = total
-            any_close |= total < enough
-        j, columns = j + FEATURES_PER_PASS, columns + FEATURES_PER_PASS * stride
-
-
 cdef inline void largest_to_minkowski(
     const Metric* metric, const double* point, const double* columns,
-    Py_ssize_t stride, Py_ssize_t n, double* largest,
+    Py_ssize_t stride, double* largest,
 ) noexcept nogil:
     """Powers are taken relative to the largest difference, so that none overflows."""
-    cdef double total[LEAF_LIMIT]
+    cdef double total[TILE]
     cdef double ratio, power = metric.power
     cdef Py_ssize_t i, j
-    for i in range(n):
+    for i in range(TILE):
         total[i] = 0.0
     for j in range(metric.n_features):
-        for i in range(n):
+        for i in range(TILE):
             ratio = fabs((columns[j * stride + i] - point[j]) * metric.scale[j])
             ratio = ratio / largest[i] if ratio < largest[i] else 1.0
             total[i] += exp_negative(power * log_positive(ratio)) if ratio else 0.0
-    for i in range(n):
-        largest[i] /= max(exp_negative(-log_positive(total[i]) / power), 1e-308)
+    for i in range(TILE):
+        largest[i] /= exp_negative(-log_positive(total[i]) / power)
 
 
-cdef inline void chords_to_arcs(
-    const Metric* metric, double* squares, Py_ssize_t n
-) noexcept nogil:
+cdef inline void chords_to_arcs(const Metric* metric, double* squares) noexcept nogil:
     cdef double x, y, y2, even, odd, angle, scale = metric.scale[0]
     cdef const double* series = metric.arcsine
     cdef Py_ssize_t i, k
-    for i in range(n):
+    for i in range(TILE):
         # The arc is 2 asin(x). Above 1/2, asin(x) = pi / 2 - 2 asin(sqrt((1 - x) / 2)).
         x = min(sqrt(squares[i]) * (0.5 / scale), 1.0)
         y = x if x <= 0.5 else sqrt(0.5 - 0.5 * x)

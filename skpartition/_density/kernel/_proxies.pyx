@@ -5,52 +5,44 @@ rows' moments up to degree ORDER - 1. To sum a function over the proxies is ther
 to sum its interpolant over the rows.
 """
 
+cimport cython
 from libc.math cimport M_PI, cos
 
 import numpy as np
 
-from ..._partition._kd cimport LEAF_LIMIT, Cells, Node, leaf_column, padded
+from ..._partition._kd cimport LEAF, TILE, Cells, Node, leaf_column
 from ..._vector cimport vector_void
-from ._profile cimport dot
-
-# A cell with fewer rows than proxies is quicker to sum directly. The share bounds
-# the proxies' memory.
-cdef Py_ssize_t MOST_CELLS = 4096
 
 
+@cython.final
 cdef class Proxies:
-    """Proxies for the cells whose radius is at most ``widest`` bandwidths."""
+    """For cells of at least ``fewest`` rows and a radius up to ``widest`` bandwidths."""
 
-    def __init__(self, Cells cells, const double[::1] inverse_width, double widest):
-        cdef Py_ssize_t index, j, n_slots = 0
-        cdef Py_ssize_t size = ORDER if cells.n_features == 1 else ORDER * ORDER
-        cdef Py_ssize_t fewest = max(size, cells.nodes[0].stop // MOST_CELLS)
-        cdef double radius
-        for j in range(ORDER):
-            self.position[j] = 0.5 - 0.5 * cos(M_PI * (j + 0.5) / ORDER)
-        for j in range(ORDER):
-            self.factor[j] = 1.0
-            for index in range(ORDER):
-                self.factor[j] /= (self.position[j] - self.position[index]) or 1.0
-        self.slot = np.empty(cells.n_nodes, dtype=np.int32)
-        self.radius = np.empty(cells.n_nodes)
+    def __init__(
+        self, Cells cells, const double[::1] widths, Py_ssize_t fewest, double widest
+    ):
+        cdef Py_ssize_t a, b, index, j, n_slots = 0
+        cdef double side
+        for a in range(ORDER):
+            self.position[a] = 0.5 - 0.5 * cos(M_PI * (a + 0.5) / ORDER)
+        for a in range(ORDER):
+            self.factor[a] = 1.0
+            for b in range(ORDER):
+                self.factor[a] /= (self.position[a] - self.position[b]) or 1.0
+        self.cells = cells
+        self.slot = np.full(cells.n_nodes, -1, dtype=np.int32)
+        self.radius = np.zeros(cells.n_nodes)
         for index in range(cells.n_nodes):
-            radius = 0.0
             for j in range(cells.n_features):
-                radius = max(
-                    radius,
-                    (cells.upper[index, j] - cells.lower[index, j])
-                    * (0.5 * inverse_width[j]),
-                )
-            self.radius[index], self.slot[index] = radius, -1
+                side = cells.upper[index, j] - cells.lower[index, j]
+                self.radius[index] = max(self.radius[index], 0.5 * side / widths[j])
             if (
-                cells.n_features <= 2
-                and 0.0 < radius <= widest
+                0.0 < self.radius[index] <= widest
                 and cells.nodes[index].stop - cells.nodes[index].start >= fewest
             ):
                 self.slot[index] = n_slots
                 n_slots += 1
-        self.weights = np.zeros((n_slots, size))
+        self.weights = np.zeros((n_slots, ORDER if cells.n_features == 1 else ORDER**2))
         with nogil:
             fill(self, cells)
 
@@ -67,7 +59,7 @@ cdef vector_void fill(Proxies proxies, Cells cells) noexcept nogil:
             node = &cells.nodes[source]
             if source != index and proxies.slot[source] >= 0:
                 add_proxies(proxies, cells, index, source)
-            elif node.feature < 0:
+            elif node.feature == LEAF:
                 add_rows(proxies, cells, index, node)
             else:
                 source = node.child
@@ -80,85 +72,100 @@ cdef vector_void fill(Proxies proxies, Cells cells) noexcept nogil:
 cdef void add_rows(
     Proxies proxies, Cells cells, Py_ssize_t index, const Node* leaf
 ) noexcept nogil:
-    cdef double position[2][LEAF_LIMIT]
-    cdef double weights[LEAF_LIMIT]
-    cdef Py_ssize_t i, j, count = leaf.stop - leaf.start, n = padded(count)
+    cdef double basis[2][ORDER][TILE]
+    cdef double x[TILE]
+    cdef double weights[TILE]
+    cdef double* out = &proxies.weights[proxies.slot[index], 0]
+    cdef Py_ssize_t a, i, j, first = 0, count = leaf.stop - leaf.start
     cdef const double* column
     cdef double low, side
-    for j in range(cells.n_features):
-        column = leaf_column(cells, leaf, j)
-        low, side = cells.lower[index, j], side_length(cells, index, j)
-        for i in range(n):
-            position[j][i] = (column[i] - low) / side if i < count else 0.0
-    column = leaf_column(cells, leaf, cells.n_features)
-    for i in range(n):
-        weights[i] = column[i] if i < count else 0.0
-    spread(proxies, cells.n_features, index, position[0], position[1], weights, n)
+    while first < count:
+        for j in range(cells.n_features):
+            column = leaf_column(cells, leaf, j) + first
+            low, side = cells.lower[index, j], side_length(cells, index, j)
+            for i in range(TILE):
+                x[i] = (column[i] - low) / side if first + i < count else 0.0
+            lagrange(proxies, x, basis[j])
+        column = leaf_column(cells, leaf, cells.n_features) + first
+        for i in range(TILE):
+            weights[i] = column[i] if first + i < count else 0.0
+        if cells.n_features == 1:
+            for a in range(ORDER):
+                out[a] += dot(basis[0][a], weights, TILE)
+        else:
+            for a in range(ORDER):
+                for i in range(TILE):
+                    basis[0][a][i] *= weights[i]
+            add_products(basis[0], basis[1], TILE, out)
+        first += TILE
 
 
 cdef void add_proxies(
     Proxies proxies, Cells cells, Py_ssize_t index, Py_ssize_t source
 ) noexcept nogil:
-    cdef double position[2][ORDER * ORDER]
-    cdef Py_ssize_t i, j, last = cells.n_features - 1, n = proxies.weights.shape[1]
+    cdef double basis[2][ORDER][TILE]
+    cdef double moved[ORDER][TILE]  # the weights, once moved along the last feature
+    cdef double x[TILE]
+    cdef const double* weights = &proxies.weights[proxies.slot[source], 0]
+    cdef double* out = &proxies.weights[proxies.slot[index], 0]
+    cdef Py_ssize_t a, i, j
     cdef double side, offset, shrink
     for j in range(cells.n_features):
         side = side_length(cells, index, j)
         offset = (cells.lower[source, j] - cells.lower[index, j]) / side
         shrink = (cells.upper[source, j] - cells.lower[source, j]) / side
-        for i in range(n):
-            position[j][i] = offset + shrink * proxies.position[
-                i % ORDER if j == last else i // ORDER
-            ]
-    spread(
-        proxies, cells.n_features, index, position[0], position[1],
-        &proxies.weights[proxies.slot[source], 0], n,
-    )
+        for i in range(TILE):
+            x[i] = offset + shrink * proxies.position[i % ORDER]
+        lagrange(proxies, x, basis[j])
+    if cells.n_features == 1:
+        for a in range(ORDER):
+            out[a] += dot(basis[0][a], weights, ORDER)
+        return
+    for a in range(ORDER):
+        for i in range(ORDER):
+            moved[a][i] = dot(basis[1][a], weights + i * ORDER, ORDER)
+    add_products(basis[0], moved, ORDER, out)
 
 
-cdef inline double side_length(Cells cells, Py_ssize_t index, Py_ssize_t j) noexcept nogil:
+cdef inline double side_length(
+    Cells cells, Py_ssize_t index, Py_ssize_t j
+) noexcept nogil:
     """A side of length 0 has every row at position 0, whatever it is divided by."""
     return (cells.upper[index, j] - cells.lower[index, j]) or 1.0
 
 
-cdef void spread(
-    Proxies proxies, Py_ssize_t n_features, Py_ssize_t index,
-    const double* x, const double* y, const double* weights, Py_ssize_t n,
+cdef void add_products(
+    double[TILE]* left, double[TILE]* right, Py_ssize_t n, double* out
 ) noexcept nogil:
-    """Share weights at positions (x, y) in a node's box among its proxies."""
-    cdef double along[ORDER][LEAF_LIMIT]
-    cdef double across[ORDER][LEAF_LIMIT]
-    cdef double* out = &proxies.weights[proxies.slot[index], 0]
-    cdef Py_ssize_t a, b, i
-    lagrange(proxies, x, n, along)
-    if n_features == 1:
-        for a in range(ORDER):
-            out[a] += dot(along[a], weights, n)
-        return
-    lagrange(proxies, y, n, across)
-    for a in range(ORDER):
+    """Add left @ right.T, over their first n columns, to an ORDER by ORDER matrix."""
+    cdef double turned[TILE][ORDER]
+    cdef double total
+    cdef Py_ssize_t a, b, i, half
+    for b in range(ORDER):
         for i in range(n):
-            along[a][i] *= weights[i]
-        for b in range(ORDER):
-            out[a * ORDER + b] += dot(along[a], across[b], n)
-
-
-cdef void lagrange(
-    Proxies proxies, const double* x, Py_ssize_t n, double[LEAF_LIMIT]* out
-) noexcept nogil:
-    """Each proxy's Lagrange polynomial at each x, from products before and after it."""
-    cdef double position[ORDER]
-    cdef double factor[ORDER]
-    cdef double product
-    cdef Py_ssize_t a, i
+            turned[i][b] = right[b][i]
     for a in range(ORDER):
-        position[a], factor[a] = proxies.position[a], proxies.factor[a]
-    for i in range(n):
-        product = 1.0
-        for a in range(ORDER):
-            out[a][i] = product * factor[a]
-            product *= x[i] - position[a]
-        product = 1.0
-        for a in reversed(range(ORDER)):
-            out[a][i] *= product
-            product *= x[i] - position[a]
+        for half in range(n // ORDER):
+            for b in range(ORDER):
+                total = out[a * ORDER + b]
+                for i in range(ORDER):
+                    total += left[a][half * ORDER + i] * turned[half * ORDER + i][b]
+                out[a * ORDER + b] = total
+
+
+cdef void lagrange(Proxies proxies, const double* x, double[TILE]* out) noexcept nogil:
+    """Each proxy's Lagrange polynomial at each x, from products before and after it."""
+    cdef double product[TILE]
+    cdef Py_ssize_t a, i
+    for i in range(TILE):
+        product[i] = 1.0
+    for a in range(ORDER):
+        for i in range(TILE):
+            out[a][i] = product[i] * proxies.factor[a]
+            product[i] *= x[i] - proxies.position[a]
+    for i in range(TILE):
+        product[i] = 1.0
+    for a in reversed(range(ORDER)):
+        for i in range(TILE):
+            out[a][i] *= product[i]
+            product[i] *= x[i] - proxies.position[a]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Floats
-from ..._validation import check_choice, check_integer, check_number, check_per_feature
+from ..._validation import check_choice, check_per_feature
 from ..model import TrainingData
 from .mixture import LARGEST_WIDTH, SMALLEST_WIDTH
 from .model import KernelModel
@@ -45,9 +45,6 @@ def fit_kernel(
     n_jobs: int | None,
 ) -> KernelModel | SphereModel:
     check_choice("kernel", kernel, KERNELS)
-    check_number("atol", atol)
-    check_number("rtol", rtol)
-    check_integer("leaf_size", leaf_size, 1)
     n_features = data.X.shape[1]
     power, stretch = read_metric(metric, metric_params, n_features)
     if metric == "haversine":

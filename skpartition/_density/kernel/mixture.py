@@ -1,5 +1,6 @@
 """What the kernel densities of flat space and of the sphere have in common."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from math import frexp, inf, log
@@ -8,7 +9,7 @@ import numpy as np
 
 from ..._partition._kd import Cells
 from ..._persistence import require, require_array
-from ..._typing import Floats, Integers
+from ..._typing import Floats, Integers, Mask
 from .shapes import KERNELS
 
 # With no tolerance given, sums are this close: well inside the promised 1e-7.
@@ -74,11 +75,9 @@ class Mixture:
         return log_atol, rtol / 2
 
     def _make_cells(self, points: Floats, scale: Floats) -> Cells:
-        # A vectorised leaf is as quick as a scalar one several times smaller. A
-        # kernel with an edge gains more from tight boxes.
-        has_edge = self.kernel not in ("gaussian", "exponential")
-        factor = 3 if has_edge and points.shape[1] <= 3 else 6
-        return Cells(points, self.weights, scale, factor * min(max(self.leaf_size, 10), 99))
+        # Summing a leaf is so quick beside choosing one that about 240 rows are best.
+        leaf_rows = 6 * min(max(self.leaf_size, 8), 1000)
+        return Cells(points, self.weights, scale, leaf_rows)
 
     def _draw_around(self, centres: Floats, rng: np.random.Generator) -> Floats:
         raise NotImplementedError
@@ -87,7 +86,7 @@ class Mixture:
         rows = self._draw_rows(rng.random(n_samples))
         return self._draw_around(self.X.take(rows, axis=0), rng)
 
-    def _estimate_mass(self, is_inside, share: float = 1.0) -> float:
+    def _estimate_mass(self, is_inside: Callable[[Floats], Mask], share: float = 1.0) -> float:
         """The mass where ``is_inside``, to MASS_ERROR once multiplied by ``share``."""
         rng = np.random.default_rng(0)
         size = max(VALUES_PER_BATCH // self.n_features, 1)

@@ -1,5 +1,6 @@
 """The kernel density in flat space, under a Minkowski distance."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import inf, log, sqrt
@@ -18,8 +19,9 @@ from .mixture import LARGEST_WIDTH, SMALLEST_WIDTH, Mixture, split_widths
 
 # A folded Gaussian this many times wider than its bounds is uniform to 1e-13.
 WIDEST_GAUSSIAN = 2.5
-# Wider cells, in bandwidths, would hardly ever be replaced by their proxies.
-PROXY_RADIUS = {"gaussian": 3.0, "exponential": 16.0}
+# The fewest rows, and the largest radius in bandwidths, for which proxies pay.
+PROXY_CELLS = {"gaussian": (128, 3.0), "exponential": (384, 16.0)}
+MOST_PROXY_CELLS = 4096  # on one level of the tree; this bounds their memory
 # Terms of a direct sum, or of a cdf, that take some tens of milliseconds.
 TERMS_PER_CHUNK = 10**8
 LINE_CHUNK = 256
@@ -90,8 +92,11 @@ class KernelModel(Mixture):
         is_flat = self.kernel == "tophat" and self.n_features > 1  # it needs only masses
         if self.n_features > 2 or self.power != 2 or is_flat:
             return None
-        widest = PROXY_RADIUS.get(self.kernel, 1.0)
-        return Proxies(self._cells, 1 / self._widths, widest)
+        fewest, widest = PROXY_CELLS.get(self.kernel, (1024, 0.35))
+        if self.n_features == 1:
+            fewest, widest = 16, max(widest, 0.75)
+        fewest = max(fewest, len(self.X) // MOST_PROXY_CELLS)
+        return Proxies(self._cells, self._widths, fewest, widest)
 
     @cached_property
     def summation(self) -> Summation:
@@ -236,7 +241,7 @@ def is_in_box(lower: Floats, upper: Floats, X: Floats) -> Mask:
     return inside
 
 
-def in_chunks(function, values: Floats) -> Floats:
+def in_chunks(function: Callable[[Floats], Floats], values: Floats) -> Floats:
     """Apply a compiled function a little at a time, so that Ctrl-C is heard."""
     result = np.empty(len(values))
     for chunk in row_chunks(len(values), LINE_CHUNK):

@@ -3,7 +3,7 @@
 Distances are in bandwidths, and every kernel has height 1 at its centre.
 """
 
-from math import inf, lgamma, log, pi
+from math import lgamma, log, pi
 
 import numpy as np
 
@@ -19,9 +19,10 @@ def height(kernel: str, r: Floats) -> Floats:
     if kernel == "exponential":
         return np.exp(-r)
     if kernel == "cosine":
-        return np.where(r < 1, np.cos(0.5 * pi * r), 0.0)
-    exponent = {"tophat": inf, "epanechnikov": 2, "linear": 1}[kernel]
-    return 1 - np.minimum(r, 1) ** exponent - (kernel == "tophat") * (r >= 1)
+        return np.cos(0.5 * pi * r) * (r < 1)
+    if kernel == "tophat":
+        return 1.0 * (r < 1)
+    return np.maximum(1 - (r if kernel == "linear" else r**2), 0)
 
 
 def reach(kernel: str, cost: float | Floats) -> Floats:
