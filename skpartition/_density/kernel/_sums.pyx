@@ -19,7 +19,7 @@ from ._metric cimport ARCSINE_TERMS, Metric, squared_distances
 from ._profile cimport EXPONENTIAL, Kernel, Profile, apply_kernel, cost, dot
 from ._proxies cimport Proxies, proxy_error, sum_proxies
 
-from ..._partition._traverse import Walker
+from ..._partition._locate import Locator
 
 cdef enum:
     PACKET = TILE // 2  # the nearest and farthest corners for a packet fill a tile
@@ -70,7 +70,7 @@ cdef class Summation:
 
     cdef Cells cells
     cdef Proxies proxies
-    cdef object walker
+    cdef object locator
     cdef Profile profile
     cdef Metric metric
     cdef const double[::1] scale
@@ -81,7 +81,7 @@ cdef class Summation:
         self, Cells cells, Proxies proxies, Kernel kernel, const double[::1] scale,
         double radius, double power, bint on_sphere=False, bounds=None,
     ):
-        self.cells, self.proxies, self.walker = cells, proxies, Walker(cells.tree)
+        self.cells, self.proxies, self.locator = cells, proxies, Locator(cells.tree)
         self.scale, self.bounds = scale, bounds
         cdef double edge = INFINITY
         if kernel > EXPONENTIAL:
@@ -100,7 +100,7 @@ cdef class Summation:
 
     def log_sums(self, X, const double[:] log_atol, double rtol):
         """The log of each row's sum S, where S is within atol + rtol * S."""
-        leaves, result = self.walker.apply(X), np.empty(len(X))
+        leaves, result = self.locator.apply(X), np.empty(len(X))
         cdef const double[:, ::1] rows = X
         cdef const int[::1] home = leaves
         cdef const Py_ssize_t[::1] order = leaves.argsort()  # neighbours share packets
