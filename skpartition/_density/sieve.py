@@ -48,12 +48,13 @@ def fit_sieve(
     )
     tree = learn_tree(rows, rules, n_regions, search, rng, n_jobs)
     if recount is None:
-        counts = weigh_rows(tree, rows, n_jobs)
+        tallies = tally_rows(tree, rows, n_jobs)
     else:
-        counts = recount(partial(weigh_leaves, tree))
-    observations = counts * rows.unit
+        tallies = recount(partial(tally_leaves, tree))
+    counts, n_rows = tallies[:-1], tallies[-1]
+    observations = counts / counts.sum() * (n_effective * n_rows / len(data.X))
     masses = (observations + pseudocount) / max(pseudocount, 1)
-    if data.weights.min() < 1:
+    if counts.sum() != n_rows or data.weights.min() < 1:
         counts = observations
     partition = Partition(tree, rules.box, counts, masses / masses.sum())
     return SieveModel(partition, rules.core)
@@ -79,15 +80,16 @@ def check_size(
         )
 
 
-def weigh_leaves(tree: Tree, X: Floats, weights: Floats) -> Floats:
-    leaves = Locator(tree).apply(np.ascontiguousarray(X, np.float64))
-    return np.bincount(leaves, weights, tree.n_leaves).astype(np.float64, copy=False)
+def tally_leaves(tree: Tree, X: Floats, weights: Floats) -> Floats:
+    """The weight in each leaf, followed by the number of rows."""
+    totals = np.bincount(Locator(tree).apply(X), weights, tree.n_leaves)
+    return np.append(totals, float(len(X)))
 
 
-def weigh_rows(tree: Tree, rows: WeightedRows, n_jobs: int | None) -> Floats:
+def tally_rows(tree: Tree, rows: WeightedRows, n_jobs: int | None) -> Floats:
     chunks = row_chunks(len(rows.X), max(CHUNK_ROWS, 8 * tree.n_leaves))
     parts = ordered_map(
-        lambda chunk: weigh_leaves(tree, rows.X[chunk], rows.weights[chunk]),
+        lambda chunk: tally_leaves(tree, rows.X[chunk], rows.weights[chunk]),
         chunks,
         n_jobs,
     )

@@ -62,25 +62,27 @@ class SieveModel:
         return gains / (gains.sum() or 1)
 
     def log_density(self, X: Floats) -> Floats:
-        return self.partition._locator.score(X, self.partition.log_densities, self.tails)
+        return self.partition._locator.score(
+            X, self.partition.log_densities, self.tails
+        )
 
     def squeeze(self, X: Floats) -> Floats:
         """Map the whole space onto the partition's box."""
         edge = np.clip(X, *self.core.T)
-        margin = np.where(X > edge, self.margins[:, 1], -self.margins[:, 0])
+        margin = np.where(edge < X, self.margins[:, 1], -self.margins[:, 0])
         with np.errstate(all="ignore"):
             left = (1 + (X - edge) / (TAIL_INDEX * margin)) ** -TAIL_INDEX
-        return np.where((X == edge) | (margin == 0), edge, edge + margin * (1 - left))
+        return np.where((edge == X) | (margin == 0), edge, edge + margin * (1 - left))
 
     def stretch(self, U: Floats) -> Floats:
-        """The inverse of ``squeeze``, in place."""
+        """The inverse of ``squeeze``, in place, and finite however U was rounded."""
+        np.clip(U, *np.nextafter(self.partition.box, self.core).T, out=U)
         at, feature = np.nonzero((self.core[:, 0] > U) | (self.core[:, 1] < U))
         side = (U[at, feature] > self.core[feature, 1]).astype(int)
         edge, end = self.core[feature, side], self.partition.box[feature, side]
-        with np.errstate(divide="ignore", over="ignore"):
-            left = np.abs((end - U[at, feature]) / (end - edge))
-            growth = left ** (-1 / TAIL_INDEX) - 1
-            U[at, feature] = edge + TAIL_INDEX * (end - edge) * growth
+        growth = ((end - U[at, feature]) / (end - edge)) ** (-1 / TAIL_INDEX) - 1
+        with np.errstate(over="ignore"):
+            U[at, feature] = np.nan_to_num(edge + TAIL_INDEX * (end - edge) * growth)
         return U
 
     def sample(self, n_samples: int, rng: np.random.Generator) -> Floats:
@@ -97,9 +99,7 @@ class SieveModel:
         U = rng.random(lower.shape)
         U *= upper - lower
         U += lower
-        # Rounding must not reach the end of a margin, which stands for infinity.
-        ends = np.nextafter(partition.box, self.core)
-        return self.stretch(np.clip(U, ends[:, 0], ends[:, 1], out=U))
+        return self.stretch(U)
 
     def probability(self, lower: Floats, upper: Floats) -> float:
         box = self.squeeze(np.array([lower, upper])).T
@@ -136,7 +136,11 @@ class SieveModel:
 
     def ppf(self, q: Floats) -> Floats:
         edges, levels = self.knots
-        return self.stretch(interpolate(q, levels, edges)[:, None])[:, 0]
+        squeezed = interpolate(q, levels, edges)
+        x = self.stretch(squeezed[:, None].copy())[:, 0]
+        x[(q == 0) & (squeezed < self.core[0, 0])] = -np.inf
+        x[(q == 1) & (squeezed > self.core[0, 1])] = np.inf
+        return x
 
 
 def interpolate(x: Floats, knots: Floats, values: Floats) -> Floats:

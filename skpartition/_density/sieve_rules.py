@@ -1,5 +1,8 @@
 """From the data, the box that a sieve partitions and how finely it may cut."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from .._partition.problem import CutRules, WeightedRows
@@ -8,7 +11,17 @@ from .._typing import Floats, Integers
 SKETCH_ROWS = 2**13  # enough to find a column's peak and tails
 EDGE_ROWS = 4  # whose spacing foretells how far beyond the edge a new row will fall
 CONSTANT_WIDTH = 1e-3  # of a constant column's value, when no step is known
-MAX_DEPTH = 2200  # halvings from the largest float to the smallest
+MAX_DEPTH = 2200  # more halvings than lead from the largest float to the smallest
+
+
+class Axis(NamedTuple):
+    """One feature's part of the CutRules."""
+
+    box: tuple[float, float]
+    core: tuple[float, float]
+    depth: int
+    step: float
+    anchor: float
 
 
 def choose_rules(
@@ -20,52 +33,54 @@ def choose_rules(
     max_depth: int | None,
     rng: np.random.Generator,
 ) -> CutRules:
-    """On an open side, the core ends at the data and the box a margin beyond it."""
-    extremes = column_extremes(rows.X)
     sketch = rows.sample(SKETCH_ROWS, rng)
-    order = np.argsort(sketch.X.T, axis=1)
-    columns = np.take_along_axis(sketch.X.T, order, axis=1)
-    shares = sketch.weights[order] / sketch.weights.sum()
-    constant = (extremes[:, 0] == extremes[:, 1]) & (resolution == 0)
-    size = np.where(extremes[:, 0] == 0, 1, np.abs(extremes[:, 0]))
-    step = np.where(constant, CONSTANT_WIDTH * size, resolution)
-    with np.errstate(over="ignore", invalid="ignore"):
-        core = np.where(
-            np.isinf(bounds), extremes + np.outer(step, [-0.5, 0.5]), bounds
-        )
-        margins = np.column_stack(
-            [
-                edge_margin(columns, shares, core[:, 0], sketch.worth, rows.worth),
-                edge_margin(
-                    -columns[:, ::-1],
-                    shares[:, ::-1],
-                    -core[:, 1],
-                    sketch.worth,
-                    rows.worth,
-                ),
-            ]
-        )
-        box = np.where(np.isinf(bounds), core + margins * [-1, 1], bounds)
-        too_wide = ~np.isfinite(4 * np.ptp(box, axis=1))
-    if too_wide.any():
-        raise ValueError(
-            f"The range of feature {too_wide.argmax()} overflows float64. Rescale it, "
-            "or narrow its bounds."
-        )
-    window = int(np.sqrt(columns.shape[1]))
-    spans = columns[:, window:] - columns[:, : columns.shape[1] - window]
-    if max_depth is None:
-        depth = natural_depth(spans, box, len(rows.X) / len(sketch.X))
-    else:
-        depth = np.full(len(box), min(max_depth, MAX_DEPTH))
-    anchor = commonest_values(columns)
-    depth = within_lattice(depth, box, step, n_cuts)
-    while max_depth is None and n_regions and depth.sum() < np.log2(n_regions) + 1:
-        deeper = within_lattice(depth + 1, box, step, n_cuts)
-        if np.array_equal(deeper, depth):
-            break
-        depth = deeper
+    limits = zip(column_extremes(rows.X), bounds, resolution, strict=True)
+    with np.errstate(over="ignore", invalid="ignore"):  # choose_axis reports overflow
+        axes = [
+            choose_axis(sketch, rows.worth, feature, *limit)
+            for feature, limit in enumerate(limits)
+        ]
+    box, core, depth, step, anchor = map(np.array, zip(*axes, strict=True))
+    with np.errstate(all="ignore"):
+        n_steps = np.where(step > 0, np.maximum(np.ptp(core, axis=1) / step, 1), np.inf)
+    if max_depth is not None:
+        depth[:] = min(max_depth, MAX_DEPTH)
+    elif n_regions is not None:
+        depth = deepen_to_fit(depth, n_steps, n_regions)
+    # Depth that a lattice leaves no room for would only alarm the exact search.
+    room = np.log2(n_steps) + 2 if n_cuts == 1 else n_steps + 1
+    depth = np.minimum(depth, np.ceil(room)).astype(int)
     return CutRules(box, core, depth, step, anchor, n_cuts)
+
+
+def choose_axis(
+    sketch: WeightedRows,
+    worth: float,
+    feature: int,
+    extremes: Floats,
+    bounds: Floats,
+    step: float,
+) -> Axis:
+    """On an open side, the core ends at the data and the box a margin beyond it."""
+    order = np.argsort(sketch.X[:, feature])
+    values = sketch.X[order, feature]
+    shares = sketch.weights[order] / sketch.weights.sum()
+    is_open = np.isinf(bounds)
+    if step == 0 and extremes[0] == extremes[1] and is_open.any():
+        step = CONSTANT_WIDTH * (abs(extremes[0]) or 1)
+    core = np.where(is_open, extremes + np.array([-step, step]) / 2, bounds)
+    low, high = core
+    if is_open[0]:
+        low -= edge_margin(values, shares, core[0], sketch.worth, worth)
+    if is_open[1]:
+        high += edge_margin(-values[::-1], shares[::-1], -core[1], sketch.worth, worth)
+    if not np.isfinite(4 * (high - low)):
+        raise ValueError(
+            f"The range of feature {feature} overflows float64. Rescale it, or narrow "
+            "its bounds."
+        )
+    depth = natural_depth(values, high - low, worth)
+    return Axis((low, high), tuple(core), depth, step, commonest(values))
 
 
 def column_extremes(X: Floats) -> Floats:
@@ -78,36 +93,35 @@ def column_extremes(X: Floats) -> Floats:
 
 
 def edge_margin(
-    columns: Floats, shares: Floats, edge: Floats, sketch_worth: float, worth: float
-) -> Floats:
+    values: Floats, shares: Floats, edge: float, sketch_worth: float, worth: float
+) -> float:
     """The width that holds one row, at the density of the lowest sorted values."""
-    needed = min(EDGE_ROWS / sketch_worth, 1) * (1 - 1e-9)
-    position = np.argmax(np.cumsum(shares, axis=1) >= needed, axis=1)
-    value = columns[np.arange(len(columns)), position]
-    count = worth * np.sum(shares, axis=1, where=columns <= value[:, None])
-    margin = (value - edge) / count
-    # Exact ties at the edge say nothing about its density.
-    margin = np.where(margin > 0, margin, (columns[:, -1] - edge) / worth**2)
-    return np.maximum(margin, 4 * np.spacing(np.abs(edge)))
+    levels = np.cumsum(shares)
+    value = values[np.searchsorted(levels[:-1], (EDGE_ROWS - 0.001) / sketch_worth)]
+    count = worth * levels[np.searchsorted(values, value, side="right") - 1]
+    # Exact ties at the edge say nothing about its density, but that it is high.
+    margin = (value - edge) / count or (values[-1] - edge) / worth**2
+    return float(max(margin, 4 * np.spacing(abs(edge)), np.finfo(float).tiny))
 
 
-def natural_depth(spans: Floats, box: Floats, rows_per_sketch_row: float) -> Integers:
-    """Halvings until the densest slab of each feature holds about sqrt(n) rows."""
-    widths = np.ptp(box, axis=1)
-    finest = np.min(spans, axis=1, where=spans > 0, initial=np.inf)
-    halvings = np.log2(widths) - np.log2(np.minimum(finest, widths / 4))
-    return np.ceil(halvings + np.log2(rows_per_sketch_row) / 2).astype(int)
+def natural_depth(values: Floats, width: float, worth: float) -> int:
+    """Halvings until the densest slab of sorted values holds about sqrt(n) rows."""
+    window = math.isqrt(len(values))
+    spans = values[window:] - values[:-window]
+    finest = np.min(spans, where=spans > 0, initial=np.inf)
+    halvings = max(math.log2(width) - math.log2(finest), math.log2(window), 2)
+    return math.ceil(halvings + max(math.log2(worth / len(values)), 0) / 2)
 
 
-def within_lattice(depth: Integers, box: Floats, step: Floats, n_cuts: int) -> Integers:
-    """Drop depth that a lattice leaves no room for, which would only alarm the limits."""
-    with np.errstate(divide="ignore", over="ignore"):
-        n_steps = np.ptp(box, axis=1) / step
-    room = np.ceil(np.log2(n_steps + 1)) + 1 if n_cuts == 1 else np.ceil(n_steps)
-    return np.minimum(depth, room).astype(int)
+def deepen_to_fit(depth: Integers, n_steps: Floats, n_regions: int) -> Integers:
+    """Leave room for twice the regions, unless the lattices have too few cells."""
+    needed = min(math.log2(2 * n_regions), np.log2(n_steps).sum())
+    while np.minimum(depth, np.log2(n_steps)).sum() < needed:
+        depth = depth + 1
+    return depth
 
 
-def commonest_values(columns: Floats) -> Floats:
-    """Per sorted column; a point mass then sits in the middle of its step."""
-    found = (np.unique(column, return_counts=True) for column in columns)
-    return np.array([values[counts.argmax()] for values, counts in found])
+def commonest(values: Floats) -> float:
+    """As the anchor of a lattice, it puts a point mass in the middle of its step."""
+    distinct, counts = np.unique(values, return_counts=True)
+    return float(distinct[counts.argmax()])

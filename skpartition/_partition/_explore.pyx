@@ -87,7 +87,9 @@ cdef class Explorer:
             return 0
         for i in range(self.ranker.rank(rows, best, width)):
             if width > 1 or best[0].promise >= self.least_promise:
-                self.try_cut(cell, rows, best[i].feature, best[i].threshold, trial, NULL)
+                self.try_cut(
+                    cell, rows, best[i].feature, best[i].threshold, trial, NULL
+                )
         return 0
 
     cdef int improve(self, int cell, Rows rows, int effort) except -1 nogil:

@@ -146,7 +146,9 @@ cdef class Tails:
             self.fill(&X[0, 0], X.shape[0], &scores[0])
         return result
 
-    cdef void fill(self, const double* X, Py_ssize_t size, double* scores) noexcept nogil:
+    cdef void fill(
+        self, const double* X, Py_ssize_t size, double* scores
+    ) noexcept nogil:
         cdef Py_ssize_t i, stop, start = 0, n_features = self.n_features
         while start < size:
             stop = min(start + self.n_tiled, size)
@@ -179,5 +181,5 @@ cdef class Tails:
                 half_distance = fabs(row[j] / 2 - self.box[j, upper] / 2)
                 if half_scale == 0:
                     return -INFINITY
-                score -= self.power * (log(half_scale + half_distance) - log(half_scale))
-        return score
+                score += log(half_scale) - log(half_scale + half_distance)
+        return self.power * score

@@ -95,7 +95,8 @@ cdef class SizeTable:
             short_half, long_half = cut.lower, cut.upper
             if self.lengths[short_half] > self.lengths[long_half]:
                 short_half, long_half = long_half, short_half
-            while length < min(self.lengths[cut.lower] + self.lengths[cut.upper], limit):
+            reach = min(self.lengths[cut.lower] + self.lengths[cut.upper], limit)
+            while length < reach:
                 curve[length] = 0
                 length += 1
             others = self.curve(long_half)
@@ -118,26 +119,26 @@ cdef class SizeTable:
         self.lengths[cell] = best + 1
 
     def slope(self):
-        """The least gain per cut over any smaller tree; 0 if the size is not reached."""
+        """The least gain per cut over any smaller tree; 0 if the size is not met."""
         cdef double* curve = self.curve(ROOT)
         cdef int k, n = self.n_cuts
         if self.lengths[ROOT] <= n:
             return 0.0
         return max(min([(curve[n] - curve[k]) / (n - k) for k in range(n)]), 0.0)
 
-    def tree(self):
+    def tree(self, int max_path):
         """The best tree of the size, or the finest if the rules allow no such size."""
         self.spare = self.n_cuts + 1 - self.lengths[ROOT]
         self.nodes = [(LEAF, 0, 0)]
-        self.write(0, ROOT, self.lengths[ROOT] - 1)
+        self.write(0, ROOT, self.lengths[ROOT] - 1, max_path)
         return assemble(self.cursor.n_features, self.nodes)
 
-    cdef int write(self, int node, int cell, int n_cuts) except -1:
+    cdef int write(self, int node, int cell, int n_cuts, int max_path) except -1:
         cdef Cut cut
         cdef int n_lower = 0, child = len(self.nodes)
         if n_cuts > 0:
             cut = self.best_cut(cell, n_cuts, &n_lower)
-        elif self.spare > 0 and self.any_cut(&cut):
+        elif self.spare > 0 and max_path > 0 and self.any_cut(&cut):
             n_cuts, self.spare = 1, self.spare - 1
         else:
             return 0
@@ -145,9 +146,9 @@ cdef class SizeTable:
         self.nodes[node] = (cut.feature, cut.threshold, child)
         self.nodes += [(LEAF, 0, 0)] * 2
         self.cursor.sides[cut.feature] = half(side, cut.threshold, False)
-        self.write(child, cut.lower, n_lower)
+        self.write(child, cut.lower, n_lower, max_path - 1)
         self.cursor.sides[cut.feature] = half(side, cut.threshold, True)
-        self.write(child + 1, cut.upper, n_cuts - 1 - n_lower)
+        self.write(child + 1, cut.upper, n_cuts - 1 - n_lower, max_path - 1)
         self.cursor.sides[cut.feature] = side
         return 0
 

@@ -74,7 +74,9 @@ def divide(
     top = uncut(len(rules.box))
     if len(rows.X) > MAX_UNDIVIDED_ROWS and search != "exact":
         sample = rows.sample(OUTLINE_ROWS, rng)
-        top, _ = search_penalised(sample, rules, [OUTLINE_PENALTY], search, OUTLINE_WORK)[0]
+        top, _ = search_penalised(
+            sample, rules, [OUTLINE_PENALTY], search, OUTLINE_WORK
+        )[0]
     if top.n_leaves == 1:
         return Blocks(rows, top, None, search, n_jobs)
     locator, dtype = Locator(top), np.min_scalar_type(top.n_leaves)

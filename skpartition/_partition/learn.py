@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._typing import Mask
 from .blocks import divide, uncut
-from .limits import check_exact_cost, exact_is_quick
+from .limits import QUICK_WORK, check_exact_cost, exact_is_quick
 from .problem import CutRules, WeightedRows
 from .search import search_size
 from .tree import Tree
 
 # What the lookahead may spend beyond its first pass, in visits to a row. At a given
 # size the likelihood is the aim; at a chosen size, more search only fits the noise.
-WORK_FOR_GIVEN_SIZE = 1e8
+WORK_FOR_GIVEN_SIZE = 1.5e8
 WORK_FOR_CHOSEN_SIZE = 1e7
 # A given size is searched on a sample that pins each region's mass to about 3%.
 ROWS_PER_REGION = 1000
@@ -33,7 +34,8 @@ def learn_tree(
         return uncut(len(rules.box))
     if search != "exact" and not exact_is_quick(rows, rules, 1, n_regions):
         rows = rows.sample(max(ROWS_PER_REGION * n_regions, MIN_SAMPLE_ROWS), rng)
-    return search_size(rows, rules, n_regions, search, WORK_FOR_GIVEN_SIZE)
+    work = QUICK_WORK if search == "auto" else WORK_FOR_GIVEN_SIZE
+    return search_size(rows, rules, n_regions, search, work)
 
 
 def choose_size(
@@ -79,5 +81,5 @@ def liberal_penalty(rules: CutRules) -> float:
     return float(2.3 + 0.7 * np.log(rules.n_choices))
 
 
-def cut_features(tree: Tree) -> np.ndarray:
+def cut_features(tree: Tree) -> Mask:
     return np.isin(np.arange(tree.n_features), tree.feature)

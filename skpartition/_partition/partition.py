@@ -16,7 +16,7 @@ from ._locate import Locator
 from ._traverse import Walker
 from .tree import LEAF, Tree
 
-MAX_PAIRS = 2**22  # of regions, held at once; each may meet every region of the other
+MAX_PAIR_VALUES = 2**22  # corners held at once, if each region meets every other
 
 
 def read_only(array: Floats) -> Floats:
@@ -73,16 +73,19 @@ class Partition(VersionedState):
         for name in ("counts", "masses"):
             values = getattr(self, name)
             require_array(name, values, np.float64, (tree.n_leaves,))
-            require(values.min() >= 0 < values.sum() < np.inf, f"{name} are invalid")
+            require(values.min() >= 0, f"{name} are negative")
+        require(0 < self.counts.sum() < np.inf, "counts have no finite total")
         require(abs(self.masses.sum() - 1) < 1e-6, "masses do not add up to 1")
         require(np.isfinite(self.box).all(), "a partition's box is infinite")
         require((self.lower < self.upper).all(), "a region has no volume")
-        for array in (self.box, self.counts, self.masses):
-            read_only(array)
+        nodes = tree.feature, tree.threshold, tree.child
+        for array in (self.box, self.counts, self.masses, *nodes):
+            array.flags.writeable = False
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        return {key: state[key] for key in ["format_version", *_FIELDS]}
+        kept = ["format_version", *(field.name for field in fields(self))]
+        return {key: state[key] for key in kept}  # without the caches
 
     @cached_property
     def _locator(self) -> Locator:
@@ -150,9 +153,6 @@ class Partition(VersionedState):
         )
 
 
-_FIELDS = [field.name for field in fields(Partition)]
-
-
 def log_volumes(lower: Floats, upper: Floats) -> Floats:
     widths = upper - lower
     with np.errstate(divide="ignore"):
@@ -198,7 +198,7 @@ def hellinger_distance(a: Partition, b: Partition) -> float:
             "have the same number."
         )
     total = _mass_outside(a, b.box) + _mass_outside(b, a.box)
-    for chunk in row_chunks(len(a), max(MAX_PAIRS // len(b), 64)):
+    for chunk in row_chunks(len(a), max(MAX_PAIR_VALUES // b.lower.size, 1)):
         i, j = Walker(b.tree).overlaps(a.lower[chunk], a.upper[chunk])
         i = i + chunk.start
         shared = log_volumes(

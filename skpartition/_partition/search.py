@@ -64,7 +64,7 @@ def search_size(
         for effort in range(2, MAX_EFFORT + 1):
             if explorer.cursor.work < work:
                 table = settle(0.9 * table.slope(), effort)
-    return table.tree()
+    return table.tree(MAX_PATH)
 
 
 def next_penalty(penalty: float) -> float:
