@@ -79,7 +79,7 @@ def choose_axis(
             f"The range of feature {feature} overflows float64. Rescale it, or narrow "
             "its bounds."
         )
-    depth = natural_depth(values, high - low, worth)
+    depth = natural_depth(values, high - low, step, worth)
     return Axis((low, high), tuple(core), depth, step, commonest(values))
 
 
@@ -104,10 +104,10 @@ def edge_margin(
     return float(max(margin, 4 * np.spacing(abs(edge)), np.finfo(float).tiny))
 
 
-def natural_depth(values: Floats, width: float, worth: float) -> int:
+def natural_depth(values: Floats, width: float, step: float, worth: float) -> int:
     """Halvings until the densest slab of sorted values holds about sqrt(n) rows."""
     window = math.isqrt(len(values))
-    spans = values[window:] - values[:-window]
+    spans = np.maximum(values[window:] - values[:-window], step / 2)
     finest = np.min(spans, where=spans > 0, initial=np.inf)
     halvings = max(math.log2(width) - math.log2(finest), math.log2(window), 2)
     return math.ceil(halvings + max(math.log2(worth / len(values)), 0) / 2)
