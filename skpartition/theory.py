@@ -24,8 +24,8 @@ ROUNDING = 1e-12  # of the largest coefficient; anything smaller counts as zero
 def sieve_size(n: float, r: float, A: float = 1.0, c1: float = 0.5) -> int:
     """The number of regions that balances bias and variance in (2.5).
 
-    The constants come from a proof, and make the size far too large in practice.
-    Use it for how the size should grow with ``n``.
+    The constants come from a proof and are rarely known, so this mainly shows how the
+    size should grow with ``n``. To fit, let the data choose with ``n_regions=None``.
 
     Parameters
     ----------

@@ -105,11 +105,11 @@ def edge_margin(
 
 
 def natural_depth(values: Floats, width: float, step: float, worth: float) -> int:
-    """Halvings until the densest slab of sorted values holds about sqrt(n) rows."""
+    """Halvings until the densest slab of sorted values holds about 2 sqrt(n) rows."""
     window = math.isqrt(len(values))
-    spans = np.maximum(values[window:] - values[:-window], step / 2)
+    spans = np.maximum(values[window:] - values[:-window], step / 4)
     finest = np.min(spans, where=spans > 0, initial=np.inf)
-    halvings = max(math.log2(width) - math.log2(finest), math.log2(window), 2)
+    halvings = max(math.log2(width) - math.log2(finest), math.log2(window), 3) - 1
     return math.ceil(halvings + max(math.log2(worth / len(values)), 0) / 2)
 
 
