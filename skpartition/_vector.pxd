@@ -20,7 +20,10 @@ cdef extern from *:
 
 
 cdef inline double exp_negative(double x) noexcept nogil:
-    """exp(x) for x <= 0, to 1e-15 of itself, with no branch or call; 0 below -708."""
+    """exp(x) to 1e-15 of itself, with no branch or call; 0 below -708.
+
+    Nothing guards against overflow, so x must be at most 709.
+    """
     # Adding 1.5 * 2^52 rounds x / log(2) to an integer k, held in the low bits.
     cdef double shifted = x * 1.4426950408889634 + 6755399441055744.0
     cdef double k = shifted - 6755399441055744.0

@@ -21,6 +21,7 @@ NODE = np.asarray(<Node[:1]> &_node).dtype
 
 
 @cython.final
+@cython.auto_pickle(False)
 cdef class Cells:
     """Rows sorted into the leaves of a tree, with each node's box and mass.
 
@@ -123,9 +124,10 @@ cdef void split(
     cdef Py_ssize_t middle = node.start + partition(
         rows, width, count, node.feature, node.threshold
     )
-    node.child = cells.n_nodes
-    cells.nodes[node.child] = Node(0.0, 0.0, node.start, middle, LEAF, 0, node.child + 1)
-    cells.nodes[node.child + 1] = Node(0.0, 0.0, middle, node.stop, LEAF, 0, node.after)
+    cdef Py_ssize_t child = cells.n_nodes
+    cells.nodes[child] = Node(0.0, 0.0, node.start, middle, LEAF, 0, child + 1)
+    cells.nodes[child + 1] = Node(0.0, 0.0, middle, node.stop, LEAF, 0, node.after)
+    node.child = child
     cells.n_nodes += 2
 
 
@@ -211,16 +213,17 @@ cdef Py_ssize_t partition(
 
 cdef vector_void summarise(Cells cells, double* scratch) noexcept nogil:
     """Turn each leaf's rows into columns, and find every node's box and mass."""
-    cdef Py_ssize_t index, j, child
+    cdef Py_ssize_t index, j, a, b
     for index in reversed(range(cells.n_nodes)):
         if cells.nodes[index].feature == LEAF:
             summarise_leaf(cells, index, scratch)
             continue
-        child = cells.nodes[index].child
-        cells.nodes[index].mass = cells.nodes[child].mass + cells.nodes[child + 1].mass
+        a = cells.nodes[index].child
+        b = a + 1
+        cells.nodes[index].mass = cells.nodes[a].mass + cells.nodes[b].mass
         for j in range(cells.n_features):
-            cells.lower[index, j] = min(cells.lower[child, j], cells.lower[child + 1, j])
-            cells.upper[index, j] = max(cells.upper[child, j], cells.upper[child + 1, j])
+            cells.lower[index, j] = min(cells.lower[a, j], cells.lower[b, j])
+            cells.upper[index, j] = max(cells.upper[a, j], cells.upper[b, j])
 
 
 cdef void summarise_leaf(Cells cells, Py_ssize_t index, double* rows) noexcept nogil:

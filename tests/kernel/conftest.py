@@ -47,7 +47,9 @@ def direct_sum(X, Q, h, kernel="gaussian", p=2, weights=None, bounds=None, n_tur
     weights = np.ones(len(X)) if weights is None else weights
     log_weights = np.log(weights / weights.sum())
     if p == "haversine":
-        norm = radial_integral(kernel, lambda r: 2 * np.pi * h * np.sin(r * h), np.pi / h)
+        norm = radial_integral(
+            kernel, lambda r: 2 * np.pi * h * np.sin(r * h), np.pi / h
+        )
         log_norm = np.log(norm)
     else:
         ball = (2 * gamma(1 + 1 / p)) ** d / gamma(1 + d / p)

@@ -16,6 +16,8 @@ from ._proxies cimport ORDER, Proxies
 cdef double PROXY_RADIUS = 0.75
 # A Gaussian tail keeps 7 digits while the radius times the distance is below this.
 cdef double PROXY_STEEPNESS = 3.0
+# A quantile's tail mass is solved for to this share, just above the cdf's noise.
+cdef double QUANTILE_RTOL = 2e-13
 
 
 cdef double kernel_cdf(Kernel kernel, double t) noexcept nogil:
@@ -46,6 +48,7 @@ cdef bint suits_proxies(Kernel kernel, double least, double most) noexcept nogil
 
 
 @cython.final
+@cython.auto_pickle(False)
 cdef class Line:
     """The kernels on some cells, folded into [low, high].
 
@@ -55,14 +58,16 @@ cdef class Line:
     cdef Cells cells
     cdef Proxies proxies
     cdef Kernel kernel
-    cdef double width, reach, low, high
+    cdef double width, reach, low, high, middle
 
     def __init__(
-        self, Cells cells, Proxies proxies, Kernel kernel,
+        self, Cells cells, Proxies proxies not None, Kernel kernel,
         double width, double reach, double low, double high,
     ):
         self.cells, self.proxies, self.kernel = cells, proxies, kernel
         self.width, self.reach, self.low, self.high = width, reach, low, high
+        self.middle = INFINITY  # until it is known, masses are taken from below
+        self.middle = self.quantile(0.5)
 
     def masses(self, double lower, const double[:] upper):
         """The mass from ``lower`` to each of ``upper``."""
@@ -71,7 +76,7 @@ cdef class Line:
         cdef Py_ssize_t i
         with nogil:
             for i in range(upper.shape[0]):
-                out[i] = self.folded_mass(lower, upper[i])
+                out[i] = self.folded_mass(lower, upper[i], 0.0)
         return result
 
     def quantiles(self, const double[:] levels):
@@ -83,18 +88,22 @@ cdef class Line:
                 out[i] = self.quantile(levels[i])
         return result
 
-    cdef double share(self, double x, double side) noexcept nogil:
-        """The mass below x before folding, or above it for a side of -1."""
+    cdef double share(self, double x, double side, double known) noexcept nogil:
+        """The mass below x before folding, or above it for a side of -1.
+
+        Terms that are rounding beside the result, or beside `known`, are left out.
+        """
         cdef double a, b, least, most, total = 0.0, inverse = side / self.width
         cdef Py_ssize_t index = 0
         cdef const Node* node
+        known *= self.cells.nodes[0].mass
         while True:
             node = &self.cells.nodes[index]
             a = (x - self.cells.lower[index, 0]) * inverse
             b = (x - self.cells.upper[index, 0]) * inverse
             least = node.mass * kernel_cdf(self.kernel, min(a, b))
             most = node.mass * kernel_cdf(self.kernel, max(a, b))
-            if most - least <= DBL_EPSILON * (total + least):
+            if most - least <= DBL_EPSILON * (known + total + least):
                 total += least
             elif self.proxies.slot[index] >= 0 and suits_proxies(
                 self.kernel, min(a, b), max(a, b)
@@ -129,27 +138,28 @@ cdef class Line:
             total += weights[i] * kernel_cdf(self.kernel, (x - centres[i]) * inverse)
         return total
 
-    cdef double mass(self, double a, double b) noexcept nogil:
+    cdef double mass(self, double a, double b, double known) noexcept nogil:
         """The mass between a and b before folding, from the nearer tail."""
         a, b = min(a, b), max(a, b)
-        cdef double below = self.share(a, 1.0)
-        if below < 0.5:
-            return self.share(b, 1.0) - below
-        return self.share(a, -1.0) - self.share(b, -1.0)
+        cdef double side = 1.0, outer
+        if a > self.middle:
+            a, b, side = b, a, -1.0
+        outer = self.share(b, side, known)
+        return outer - self.share(a, side, max(known, outer))
 
-    cdef double folded_mass(self, double lower, double upper) noexcept nogil:
+    cdef double folded_mass(
+        self, double lower, double upper, double known
+    ) noexcept nogil:
         lower, upper = max(lower, self.low), min(upper, self.high)
         if lower >= upper:
             return 0.0
-        cdef double total = (
-            self.mass(lower, upper)
-            + self.images(lower, upper, self.low, self.high)
-            + self.images(lower, upper, self.high, self.low)
-        )
+        cdef double total = self.mass(lower, upper, known)
+        total += self.images(lower, upper, self.low, self.high, max(known, total))
+        total += self.images(lower, upper, self.high, self.low, max(known, total))
         return min(max(total, 0.0), 1.0)
 
     cdef double images(
-        self, double a, double b, double wall, double other_wall
+        self, double a, double b, double wall, double other_wall, double known
     ) noexcept nogil:
         """The mass of the images of an interval that lie beyond one wall."""
         cdef double total = 0.0, step = wall - other_wall, mirror = wall
@@ -157,15 +167,15 @@ cdef class Line:
             return 0.0
         while fabs(mirror - wall) <= self.reach * self.width:
             a, b = mirror + (mirror - a), mirror + (mirror - b)
-            total += self.mass(a, b)
+            total += self.mass(a, b, known)
             mirror += step
         return total
 
     cdef double excess(self, double x, double level) noexcept nogil:
         """cdf(x) - level, from the nearer tail."""
         if level <= 0.5:
-            return self.folded_mass(-INFINITY, x) - level
-        return (1.0 - level) - self.folded_mass(x, INFINITY)
+            return self.folded_mass(-INFINITY, x, level) - level
+        return (1.0 - level) - self.folded_mass(x, INFINITY, 1.0 - level)
 
     cdef double quantile(self, double level) noexcept nogil:
         cdef double spill = 1.0, tail = min(level, 1.0 - level)
@@ -185,7 +195,7 @@ cdef class Line:
         cdef double fa = min(self.excess(a, level), 0.0)
         cdef double fb = max(self.excess(b, level), 0.0)
         cdef double c, fc, x, fx, xi, phi, t = 0.5
-        cdef double enough = 64 * DBL_EPSILON * min(level, 1.0 - level)
+        cdef double enough = QUANTILE_RTOL * min(level, 1.0 - level)
         while min(fabs(fa), fabs(fb)) > enough:
             x = a + (t * b - t * a)
             if not min(a, b) < x < max(a, b):

@@ -7,6 +7,7 @@ from ..._vector cimport exp_negative, log_positive
 
 cdef enum:
     FIRST_LOOK = 4  # features; at each doubling, a tile that is out of reach is left
+    MOST_PRODUCTS = 32  # up to here, a whole power is quicker by multiplying
     ARCSINE_TERMS = 11  # pairs of terms that give full precision up to 1 / 2
 
 
@@ -33,7 +34,7 @@ cdef inline void squared_distances(
         accumulate(metric, 1.0, sqrt(metric.edge), point, columns, stride, out)
     else:
         accumulate(metric, INFINITY, sqrt(metric.edge), point, columns, stride, out)
-        if metric.power < INFINITY:
+        if metric.power < INFINITY and any_within(out, sqrt(metric.edge)):
             largest_to_minkowski(metric, point, columns, stride, out)
     for i in range(TILE):
         out[i] *= out[i]
@@ -46,7 +47,7 @@ cdef inline void accumulate(
     """Combine differences for a power of 1, 2 or infinity, until all pass `enough`."""
     cdef double total[TILE]
     cdef double t
-    cdef Py_ssize_t i, j, any_close, first = 1, last = FIRST_LOOK
+    cdef Py_ssize_t i, j, first = 1, last = FIRST_LOOK
     for i in range(TILE):
         total[i] = combine(power, 0.0, (columns[i] - point[0]) * metric.scale[0])
     while True:
@@ -54,16 +55,18 @@ cdef inline void accumulate(
             for i in range(TILE):
                 t = (columns[j * stride + i] - point[j]) * metric.scale[j]
                 total[i] = combine(power, total[i], t)
-        if last >= metric.n_features:
-            break
-        any_close = False
-        for i in range(TILE):
-            any_close |= total[i] <= enough
-        if not any_close:
+        if last >= metric.n_features or not any_within(total, enough):
             break
         first, last = last, 2 * last if enough < INFINITY else metric.n_features
     for i in range(TILE):
         out[i] = total[i]
+
+
+cdef inline bint any_within(const double* values, double limit) noexcept nogil:
+    cdef Py_ssize_t i, found = False
+    for i in range(TILE):
+        found |= values[i] <= limit
+    return found
 
 
 cdef inline double combine(double power, double total, double t) noexcept nogil:
@@ -78,17 +81,37 @@ cdef inline void largest_to_minkowski(
 ) noexcept nogil:
     """Powers are taken relative to the largest difference, so that none overflows."""
     cdef double total[TILE]
-    cdef double ratio, power = metric.power
+    cdef double inverse[TILE]
+    cdef double ratio[TILE]
+    cdef double t
     cdef Py_ssize_t i, j
     for i in range(TILE):
-        total[i] = 0.0
+        total[i], inverse[i] = 0.0, 1.0 / max(largest[i], 1e-300)
     for j in range(metric.n_features):
         for i in range(TILE):
-            ratio = fabs((columns[j * stride + i] - point[j]) * metric.scale[j])
-            ratio = ratio / largest[i] if ratio < largest[i] else 1.0
-            total[i] += exp_negative(power * log_positive(ratio)) if ratio else 0.0
+            t = fabs((columns[j * stride + i] - point[j]) * metric.scale[j])
+            ratio[i] = t * inverse[i] if t < largest[i] else 1.0
+        add_powers(ratio, metric.power, total)
     for i in range(TILE):
-        largest[i] /= exp_negative(-log_positive(total[i]) / power)
+        largest[i] *= exp_negative(log_positive(total[i]) * (1.0 / metric.power))
+
+
+cdef inline void add_powers(
+    const double* ratio, double power, double* total
+) noexcept nogil:
+    cdef double term[TILE]
+    cdef Py_ssize_t _, i
+    if power <= MOST_PRODUCTS and power == <int> power:
+        for i in range(TILE):
+            term[i] = ratio[i]
+        for _ in range(<int> power - 1):
+            for i in range(TILE):
+                term[i] *= ratio[i]
+    else:
+        for i in range(TILE):
+            term[i] = exp_negative(power * log_positive(ratio[i]))
+    for i in range(TILE):
+        total[i] += term[i]
 
 
 cdef inline void chords_to_arcs(const Metric* metric, double* squares) noexcept nogil:

@@ -15,8 +15,9 @@ from ..._vector cimport vector_void
 
 
 @cython.final
+@cython.auto_pickle(False)
 cdef class Proxies:
-    """For cells of at least ``fewest`` rows and a radius up to ``widest`` bandwidths."""
+    """For cells of ``fewest`` rows or more, up to ``widest`` bandwidths in radius."""
 
     def __init__(
         self, Cells cells, const double[::1] widths, Py_ssize_t fewest, double widest

@@ -16,7 +16,7 @@ from ..._partition._kd cimport LEAF, TILE, Cells, Node, leaf_column
 from ..._vector cimport exp_negative, vector_void
 from ._fold cimport fold_feature
 from ._metric cimport ARCSINE_TERMS, Metric, squared_distances
-from ._profile cimport EXPONENTIAL, Kernel, Profile, apply_kernel, cost, dot
+from ._profile cimport EXPONENTIAL, Kernel, Profile, apply_kernel, cost
 from ._proxies cimport Proxies, proxy_error, sum_proxies
 
 from ..._partition._locate import Locator
@@ -60,6 +60,7 @@ cdef struct Packet:
 
 
 @cython.final
+@cython.auto_pickle(False)
 cdef class Summation:
     """Sums of one kernel over some cells.
 
@@ -236,7 +237,8 @@ cdef void bound_node(Summation s, Packet* p, Py_ssize_t index) noexcept nogil:
         return
     for k in range(PACKET):
         exponent = p.shift[k] - cost(s.profile, p.squares[k] - s.fold_margin)
-        p.heights[k] = INFINITY if exponent > LARGEST_EXPONENT else exp_negative(exponent)
+        p.heights[k] = exp_negative(exponent)
+        p.heights[k] = INFINITY if exponent > LARGEST_EXPONENT else p.heights[k]
         exponent = p.shift[k] - cost(s.profile, p.squares[PACKET + k])
         p.heights[PACKET + k] = bounded_exp(exponent)
 
@@ -332,7 +334,8 @@ cdef void fold_tile(
     for j in range(s.metric.n_features):
         fold_feature(
             query[j], s.bounds[j, 0], s.bounds[j, 1], s.scale[j] * sqrt(unit), unit,
-            tile + j * stride, s.cells.lower[index, j], s.cells.upper[index, j], squares,
+            tile + j * stride, s.cells.lower[index, j], s.cells.upper[index, j],
+            squares,
         )
 
 
@@ -340,7 +343,8 @@ cdef void lower_shift(
     Profile profile, Packet* p, Py_ssize_t k, const double* squares
 ) noexcept nogil:
     """If these rows are the closest yet, restate the query's accounts to match."""
-    cdef double least = p.shift[k] or -FAR_COST, factor  # folding can make a cost negative
+    # Folding can make a cost negative, and with it the shift.
+    cdef double least = p.shift[k] or -FAR_COST, factor
     cdef Py_ssize_t i, any_closer = 0
     for i in range(TILE):
         any_closer |= cost(profile, squares[i]) < least

@@ -83,7 +83,7 @@ def read_metric(metric: Any, params: Any, n_features: int) -> tuple[float, Any]:
         )
     if power is None:
         power = params.get("p", 2.0)
-    if not (isinstance(power, Real) and power >= SMALLEST_POWER):
+    if not (isinstance(power, Real) and float(power) >= SMALLEST_POWER):
         raise ValueError(
             f"metric_params['p'] must be at least {SMALLEST_POWER}; got {power!r}."
         )

@@ -6,6 +6,8 @@ in the bounds, as between mirrors.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
+from math import isfinite
 
 import numpy as np
 from scipy.special import ndtr
@@ -22,13 +24,16 @@ TOO_MANY_IMAGES = (
     "kernel with the Euclidean metric, which has no such limit."
 )
 
+# For each image: its row, its point, and the share of reach ** power not yet used.
+Images = tuple[Integers, Floats, Floats]
+
 
 def fold(X: Floats, bounds: Floats) -> Floats:
     """Reflect rows into the bounds, in place."""
     for column, (low, high) in zip(X.T, bounds.tolist(), strict=True):
         outside = (column < low) | (column > high)
         x = column[outside]
-        if np.isfinite(high - low):
+        if isfinite(high - low):
             turn = np.abs(x - low) % (2 * (high - low))
             x = low + np.minimum(turn, 2 * (high - low) - turn)
         else:
@@ -82,30 +87,33 @@ class Mirrors:
 
     def _all_images(self, X: Floats, reach: Floats) -> tuple[Integers, Floats] | None:
         """Reflect one feature at a time; None if the images are too many."""
-        rows, points = np.arange(len(X)), X
-        left = np.ones(len(X))  # the share of reach ** power that is not yet used
-        for feature in np.flatnonzero(np.isfinite(self.bounds).any(axis=1)):
-            parts, count = [(rows, points, left)], len(rows)
-            for walls in (self.bounds[feature], self.bounds[feature, ::-1]):
-                for part in self._beyond(feature, *walls.tolist(), parts[0], reach):
-                    parts.append(part)
-                    count += len(part[0])
-                    if count > MOST_IMAGES + len(X):
-                        return None
-            rows, points, left = map(np.concatenate, zip(*parts, strict=True))
-        return rows[len(X) :], points[len(X) :]
+        found: Images = np.arange(len(X)), X, np.ones(len(X))
+        for feature, (low, high) in enumerate(self.bounds.tolist()):
+            parts, count = [found], len(found[0])
+            for part in chain(
+                self._beyond(feature, low, high, found, reach),
+                self._beyond(feature, high, low, found, reach),
+            ):
+                parts.append(part)
+                count += len(part[0])
+                if count > MOST_IMAGES + len(X):
+                    return None
+            if len(parts) > 1:
+                rows, points, left = map(np.concatenate, zip(*parts, strict=True))
+                found = rows, points, left
+        return found[0][len(X) :], found[1][len(X) :]
 
     def _beyond(
         self,
         feature: int,
         wall: float,
         other_wall: float,
-        part: tuple[Integers, Floats, Floats],
+        part: Images,
         reach: Floats,
-    ) -> Iterator[tuple[Integers, Floats, Floats]]:
+    ) -> Iterator[Images]:
         """Successive reflections outward through one wall, while any is in reach."""
         (rows, points, left), mirror = part, wall
-        while np.isfinite(mirror):
+        while isfinite(mirror):
             with np.errstate(over="ignore"):
                 image = mirror + (mirror - points[:, feature])
                 gap = np.abs(image - wall) / self.widths[feature]

@@ -56,6 +56,7 @@ class Mixture:
 
     @cached_property
     def _cumulative_weights(self) -> Floats:
+        assert self.weights is not None
         return np.cumsum(self.weights)
 
     def _draw_rows(self, positions: Floats) -> Integers:
@@ -77,6 +78,8 @@ class Mixture:
     def _make_cells(self, points: Floats, scale: Floats) -> Cells:
         # Summing a leaf is so quick beside choosing one that about 240 rows are best.
         leaf_rows = 6 * min(max(self.leaf_size, 8), 1000)
+        if self.n_features == 1:  # narrower cells can use proxies, above all for a cdf
+            leaf_rows = min(leaf_rows, max(len(points) // 64, 64))
         return Cells(points, self.weights, scale, leaf_rows)
 
     def _draw_around(self, centres: Floats, rng: np.random.Generator) -> Floats:
@@ -86,7 +89,9 @@ class Mixture:
         rows = self._draw_rows(rng.random(n_samples))
         return self._draw_around(self.X.take(rows, axis=0), rng)
 
-    def _estimate_mass(self, is_inside: Callable[[Floats], Mask], share: float = 1.0) -> float:
+    def _estimate_mass(
+        self, is_inside: Callable[[Floats], Mask], share: float = 1.0
+    ) -> float:
         """The mass where ``is_inside``, to MASS_ERROR once multiplied by ``share``."""
         rng = np.random.default_rng(0)
         size = max(VALUES_PER_BATCH // self.n_features, 1)
@@ -95,7 +100,7 @@ class Mixture:
             positions = (np.arange(size) + rng.random()) / size  # even over the rows
             rows = np.minimum(self._draw_rows(positions), len(self.X) - 1)
             draws = self._draw_around(self.X.take(rows, axis=0), rng)
-            hits, n_draws = hits + np.count_nonzero(is_inside(draws)), n_draws + size
+            hits, n_draws = hits + int(is_inside(draws).sum()), n_draws + size
             mass = (hits + 10) / (n_draws + 20)  # no hits yet is not yet certainty
             error = share * np.sqrt(mass * (1 - mass) / n_draws)
             if MASS_STANDARD_ERRORS * error <= MASS_ERROR:

@@ -89,7 +89,9 @@ class KernelModel(Mixture):
 
     @cached_property
     def _proxies(self) -> Proxies | None:
-        is_flat = self.kernel == "tophat" and self.n_features > 1  # it needs only masses
+        is_flat = (
+            self.kernel == "tophat" and self.n_features > 1
+        )  # it needs only masses
         if self.n_features > 2 or self.power != 2 or is_flat:
             return None
         fewest, widest = PROXY_CELLS.get(self.kernel, (1024, 0.35))
@@ -125,7 +127,9 @@ class KernelModel(Mixture):
     @cached_property
     def chunk_rows(self) -> int:
         terms = len(self.X) * (1 + self.n_features / 8)
-        if self._proxies is not None:  # only the cells near an edge or a cusp are summed
+        if (
+            self._proxies is not None
+        ):  # only the cells near an edge or a cusp are summed
             terms = min(terms, 30 * sqrt(len(self.X)))
         elif self._folds_by_feature or self.power not in (1, 2, inf):
             terms *= 10

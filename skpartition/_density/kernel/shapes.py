@@ -21,7 +21,7 @@ def height(kernel: str, r: Floats) -> Floats:
     if kernel == "cosine":
         return np.cos(0.5 * pi * r) * (r < 1)
     if kernel == "tophat":
-        return 1.0 * (r < 1)
+        return np.where(r < 1, 1.0, 0.0)
     return np.maximum(1 - (r if kernel == "linear" else r**2), 0)
 
 

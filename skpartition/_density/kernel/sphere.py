@@ -75,7 +75,7 @@ class SphereModel(Mixture):
         return sums - self._log_normaliser
 
     def _draw_arcs(self, n: int, rng: np.random.Generator) -> Floats:
-        """By rejection, from the flat kernel if it is narrow, or else from the sphere."""
+        """By rejection: from the flat kernel if it is narrow, else from the sphere."""
         if self.bandwidth < 1:
             arcs = self.bandwidth * shapes.draw_radii(self.kernel, 2, n, rng)
             chance = np.sinc(arcs / pi) * (arcs < pi)
@@ -114,7 +114,9 @@ class SphereModel(Mixture):
     def marginal(self, features: Integers) -> "SphereModel | KernelModel":
         if len(features) == 2:
             if features[0] != 0:
-                raise ValueError("The haversine metric needs latitude before longitude.")
+                raise ValueError(
+                    "The haversine metric needs latitude before longitude."
+                )
             return self
         draws = self.sample(MARGINAL_DRAWS, np.random.default_rng(0))
         bounds = np.array([[-pi / 2, pi / 2], [self._west, self._west + 2 * pi]])
