@@ -87,7 +87,7 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
     random_state : int, RandomState, Generator or None, default=0
         Seeds the fit, which is therefore repeatable by default.
     verbose : int, default=0
-        Above 0, the fit reports its progress on standard error.
+        Above 0, the fit prints its progress.
 
     Attributes
     ----------
@@ -201,6 +201,7 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         steps = check_resolution(self.resolution, n_features, method)
         data = training_data(rows, sample_weight, bounds, names)
 
+        self._report(f"fitting the {method} model to {len(data.X)} rows")
         self.method_ = method
         self.resolution_ = np.zeros(n_features)
         self._model = self._fit_model(data, steps, blocks)
@@ -233,7 +234,11 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             )
         from .boosted import fit_boosted
 
-        return fit_boosted(data, recording, verbose=self.verbose, **own)
+        return fit_boosted(data, recording, report=self._report, **own)
+
+    def _report(self, message: str) -> None:
+        if self.verbose:
+            print(f"[AdaptivePartitionDensity] {message}", flush=True)
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """Compute the log density at each row, in the data's own units.

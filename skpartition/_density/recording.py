@@ -85,6 +85,7 @@ def find_step(values: Floats, counts: Integers) -> float:
 
 def _lattice_step(values: Floats) -> float:
     gaps = np.diff(values / 2)[:: len(values) // 2000 + 1]  # halved against overflow
+    gaps = gaps[gaps >= 1e-3 * np.quantile(gaps, 0.75)]  # less is arithmetic's noise
     # A loose lattice, such as seconds printed as minutes to three decimals.
     step = np.partition(gaps, len(gaps) // 10)[len(gaps) // 10]
     step = gaps[(gaps >= 0.8 * step) & (gaps <= 1.2 * step)].mean()
@@ -109,9 +110,9 @@ def tie_widths(values: Floats, counts: Integers, step: float) -> Floats:
         return (np.r_[gaps[0], gaps] + np.r_[gaps, gaps[-1]]) / 2
     # A point mass narrows as the evidence for it grows.
     spread = np.subtract(*np.quantile(values, [0.75, 0.25]))
-    evidence = np.minimum(counts, np.inf if step else 250)
+    share = np.clip(4.0 / counts**2, 0 if step else 1e-3, 0.05)
     is_mass = counts > (4 * np.median(counts) + 3 if step else 1)
-    return np.maximum(step, np.where(is_mass, spread / (4 * evidence), 0))
+    return np.maximum(step, np.where(is_mass, share * spread, 0))
 
 
 def row_keys(codes: Floats) -> tuple[Integers, Integers]:

@@ -1,0 +1,49 @@
+"""The monotone warp of one column. Every kind is tabulated as the same spline."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._persistence import require, require_array, stored
+from ..._typing import Floats
+from ._spline import SplineTable
+
+
+@stored("spline")
+@dataclass(frozen=True, eq=False)
+class Spline:
+    """An increasing map that takes ``centre + scale * x`` to ``z``."""
+
+    x: Floats
+    z: Floats
+    slopes: Floats  # to the left and to the right of each knot; they differ at a step
+    centre: float = 0.0
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        require_array("x", self.x, np.float64, (None,))
+        require_array("z", self.z, np.float64, self.x.shape)
+        require_array("slopes", self.slopes, np.float64, (len(self.x), 2))
+        require(
+            len(self.x) > 1
+            and (np.diff(self.x) > 0).all()
+            and (np.diff(self.z) > 0).all()
+            and self.slopes.min() > 0
+            and self.scale > 0,
+            "a spline does not increase",
+        )
+
+    def forward(self, x: Floats) -> tuple[Floats, Floats]:
+        """The warped values, and the log of the slope at each."""
+        z, log_slope = SplineTable([self]).forward(x[:, None])
+        return z[:, 0], log_slope
+
+    def inverse(self, z: Floats) -> Floats:
+        return SplineTable([self]).inverse(z[:, None])[:, 0]
+
+
+def tabulate(x: Floats, z: Floats, left: Floats, right: Floats) -> Spline:
+    """The spline through these knots, less any that rounding has made redundant."""
+    rises = z[1:] > np.maximum.accumulate(z)[:-1] + 1e-12
+    kept = np.flatnonzero(np.r_[True, rises])
+    return Spline(x[kept], z[kept], np.column_stack([left[kept], right[kept]]))
