@@ -1,7 +1,7 @@
 """AdaptivePartitionDensity: validates, and delegates to one of three models."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,19 +12,12 @@ from .._blocks import is_lazy, map_rows, with_known_rows
 from .._parallel import ordered_map, row_chunks
 from .._persistence import VersionedState, require
 from .._typing import Floats, Seed
-from .._validation import (
-    check_generator,
-    check_integer,
-    check_per_feature,
-    check_weights,
-)
+from .._validation import check_generator, check_integer, check_weights
 from .inputs import Blocks, is_out_of_core, training_data
-from .model import DensityModel, TrainingData
-from .queries import check_features, check_vector
-from .recording import read_recording
-from .settings import OWN_PARAMETERS, check_bounds, check_resolution, resolve_method
-
-KERNEL_PARAMETERS = (*OWN_PARAMETERS["kernel"], "metric", "atol", "rtol", "leaf_size")
+from .methods import fit_model
+from .model import DensityModel, LineModel
+from .queries import check_corner, check_features, check_vector
+from .settings import check_bounds, resolve_method
 
 
 class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
@@ -195,50 +188,15 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             blocks = Blocks(with_known_rows(X), sample_weight)
             X, sample_weight = blocks.sample(check_generator(self.random_state))
         rows = validate_data(self, X, dtype=np.float64, order="C")
-        n_features = rows.shape[1]
-        names = list(getattr(self, "feature_names_in_", range(n_features)))
-        bounds = check_bounds(self.bounds, n_features)
-        steps = check_resolution(self.resolution, n_features, method)
+        names = list(getattr(self, "feature_names_in_", range(rows.shape[1])))
+        bounds = check_bounds(self.bounds, rows.shape[1])
         data = training_data(rows, sample_weight, bounds, names)
-
-        self._report(f"fitting the {method} model to {len(data.X)} rows")
-        self.method_ = method
-        self.resolution_ = np.zeros(n_features)
-        self._model = self._fit_model(data, steps, blocks)
-        self.bandwidth_ = getattr(self._model, "bandwidth", None)
+        self._adopt(method, *fit_model(method, vars(self), data, blocks))
         return self
 
-    def _fit_model(
-        self, data: TrainingData, steps: Floats | None, blocks: Blocks | None
-    ) -> DensityModel:
-        params = vars(self)
-        if self.method_ == "kernel":
-            from .kernel import fit_kernel
-
-            own = {name: params[name] for name in KERNEL_PARAMETERS}
-            return fit_kernel(data, **own, n_jobs=self.n_jobs)
-        recording = read_recording(data, steps)
-        self.resolution_ = recording.resolution
-        own = {name: params[name] for name in OWN_PARAMETERS[self.method_]}
-        own |= {"rng": check_generator(self.random_state), "n_jobs": self.n_jobs}
-        if self.method_ == "sieve":
-            from .sieve import fit_sieve
-
-            recount = blocks.total if blocks else None
-            return fit_sieve(
-                data,
-                recording.resolution,
-                recording.n_effective,
-                recount=recount,
-                **own,
-            )
-        from .boosted import fit_boosted
-
-        return fit_boosted(data, recording, report=self._report, **own)
-
-    def _report(self, message: str) -> None:
-        if self.verbose:
-            print(f"[AdaptivePartitionDensity] {message}", flush=True)
+    def _adopt(self, method: str, model: DensityModel, resolution: Floats) -> None:
+        self.method_, self.resolution_, self._model = method, resolution, model
+        self.bandwidth_ = getattr(model, "bandwidth", None)
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """Compute the log density at each row, in the data's own units.
@@ -363,8 +321,8 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             The mass between the corners.
         """
         model = self._fitted_model()
-        low = self._corner("lower", lower, -np.inf)
-        high = self._corner("upper", upper, np.inf)
+        low = check_corner(self, "lower", lower, -np.inf)
+        high = check_corner(self, "upper", upper, np.inf)
         if not (low <= high).all():
             raise ValueError("lower must not exceed upper, and neither may hold NaN.")
         return float(model.probability(low, high))
@@ -395,10 +353,7 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         if hasattr(self, "feature_names_in_"):
             result.feature_names_in_ = self.feature_names_in_[columns]
         result.n_features_in_ = len(columns)
-        result.method_ = self.method_
-        result.resolution_ = self.resolution_[columns]
-        result._model = model.marginal(columns)
-        result.bandwidth_ = getattr(result._model, "bandwidth", None)
+        result._adopt(self.method_, model.marginal(columns), self.resolution_[columns])
         return result
 
     @property
@@ -425,24 +380,14 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             raise AttributeError(f"This {self.method_} model has no {name}_.")
         return value
 
-    def _one_feature_model(self, question: str) -> DensityModel:
+    def _one_feature_model(self, question: str) -> LineModel:
         model = self._fitted_model()
         if model.n_features != 1:
             raise ValueError(
                 f"{question} needs a model of one feature, but this one has "
                 f"{model.n_features}. Call marginal([feature]).{question} instead."
             )
-        return model
-
-    def _corner(self, name: str, corner: Any, open_side: float) -> Floats:
-        sides = np.full(self.n_features_in_, None)
-        if hasattr(corner, "keys"):
-            for feature, side in corner.items():
-                sides[check_features(self, feature)] = side
-        else:
-            sides = np.array(corner, dtype=object)
-        sides[np.equal(sides, np.array(None))] = open_side
-        return check_per_feature(name, sides, self.n_features_in_)
+        return cast(LineModel, model)
 
     def _check_state(self) -> None:
         if self.__sklearn_is_fitted__():

@@ -52,6 +52,7 @@ class Blocks:
 
     X: Any
     weights: Any
+    prepare: Callable[[Floats], Floats] = np.asarray  # applied before counting
 
     def __post_init__(self) -> None:
         if self.weights is not None and np.shape(self.weights) != self.X.shape[:1]:
@@ -75,9 +76,8 @@ class Blocks:
 
     def total(self, count: Counter) -> Floats:
         """The sum over all blocks of ``count(rows, weights)``."""
-        return np.sum(
-            visit_blocks(partial(_count_block, count), self.X, self.weights), 0
-        )
+        count_block = partial(_count_block, count, self.prepare)
+        return np.sum(visit_blocks(count_block, self.X, self.weights), axis=0)
 
 
 def _read_block(block: Any, weights: Any) -> tuple[Floats, Floats, Integers]:
@@ -109,5 +109,12 @@ def _sample_block(
     return sampled, spanning
 
 
-def _count_block(count: Counter, block: Any, weights: Any, start: int) -> Floats:
-    return count(*_read_block(block, weights)[:2])
+def _count_block(
+    count: Counter,
+    prepare: Callable[[Floats], Floats],
+    block: Any,
+    weights: Any,
+    _: int,
+) -> Floats:
+    X, weights, _positions = _read_block(block, weights)
+    return count(prepare(X), weights)

@@ -37,8 +37,12 @@ class DensityModel(Protocol):
     def marginal(self, features: Integers) -> "DensityModel":
         """The density of these distinct features, in this order."""
 
+
+class LineModel(DensityModel, Protocol):
+    """What a model of one feature answers besides."""
+
     def cdf(self, x: Floats) -> Floats:
-        """For one feature; ``x`` is a vector, and may hold infinities."""
+        """``x`` is a vector, and may hold infinities."""
 
     def ppf(self, q: Floats) -> Floats:
-        """For one feature; ``q`` is a vector of values from 0 to 1."""
+        """``q`` is a vector of values from 0 to 1."""

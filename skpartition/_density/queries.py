@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._typing import Floats, Integers
+from .._validation import check_per_feature
 
 
 def check_vector(name: str, values: Any) -> Floats:
@@ -37,3 +38,15 @@ def check_features(estimator: Any, features: Any) -> Integers:
     if not columns or len(set(columns)) < len(columns):
         raise ValueError(f"features must be distinct and not empty; got {features!r}.")
     return np.array(columns, dtype=np.intp)
+
+
+def check_corner(estimator: Any, name: str, corner: Any, open_side: float) -> Floats:
+    """A box's corner, from a number, one per feature, or a dict of some features."""
+    if hasattr(corner, "keys"):
+        sides = np.full(estimator.n_features_in_, None)
+        for feature, side in corner.items():
+            sides[check_features(estimator, feature)] = side
+    else:
+        sides = np.array(corner, dtype=object)
+    sides[np.equal(sides, np.array(None))] = open_side
+    return check_per_feature(name, sides, estimator.n_features_in_)

@@ -44,7 +44,7 @@ def read_recording(data: TrainingData, stated_steps: Floats | None) -> Recording
         repeats, adjacent = _occupancy(X, steps)
         # Rounding makes a cell's neighbour about as likely to be filled as the cell
         # is to be filled twice. Copying fills only the cell.
-        copied = found and np.mean(repeats > 1) > 2 * adjacent + 0.1
+        copied = found and bool(np.mean(repeats > 1) > 2 * adjacent + 0.1)
         if copied:
             n_effective *= kish_size(repeats[~is_point_mass(repeats)]) / len(X)
             n_effective += repeats[is_point_mass(repeats)].sum()
@@ -57,7 +57,7 @@ def read_recording(data: TrainingData, stated_steps: Floats | None) -> Recording
         values, counts = tallies[feature]
         if counts.max() > 1:
             resolution[feature] = np.median(tie_widths(values, counts, 0)[counts > 1])
-    return Recording(resolution, steps, found, bool(copied), binned, n_effective)
+    return Recording(resolution, steps, found, copied, binned, n_effective)
 
 
 def kish_size(weights: Floats | Integers) -> float:
@@ -115,21 +115,16 @@ def tie_widths(values: Floats, counts: Integers, step: float) -> Floats:
     return np.maximum(step, np.where(is_mass, share * spread, 0))
 
 
-def row_keys(codes: Floats) -> tuple[Integers, Integers]:
-    """A 64-bit hash of each row of whole numbers, and each column's unit in it."""
-    units = np.random.default_rng(0).integers(2**63, size=codes.shape[1]) | 1
-    return codes.astype(np.int64) @ units, units
-
-
 def _occupancy(X: Floats, steps: Floats) -> tuple[Integers, float]:
     """Each distinct row's repeats, and the share with a filled neighbouring cell."""
-    codes = np.empty(X.shape)
+    codes = np.empty(X.shape, dtype=np.int64)
     for feature, step in enumerate(steps):
         values, rank = np.unique(X[:, feature], return_inverse=True)
         touching = np.diff(values / 2) < 0.75 * step
         codes[:, feature] = np.r_[0, np.cumsum(np.where(touching, 1, 2))][rank]
-    keys, units = row_keys(codes)
-    keys, repeats = np.unique(keys, return_counts=True)
+    # A linear hash of the rows, so that a neighbour's key is one unit away.
+    units = np.random.default_rng(0).integers(2**63, size=len(steps)) | 1
+    keys, repeats = np.unique(codes @ units, return_counts=True)
     probes = keys[:: len(keys) // 1000 + 1, None]
     neighbours = np.hstack([probes + units, probes - units])
     filled = keys[np.searchsorted(keys[:-1], neighbours)] == neighbours

@@ -75,14 +75,17 @@ cdef class Grower:
         cdef Py_ssize_t first = self.n_nodes, feature = -1, middle, zoom
         cdef double fraction = 0.5, step = 1.0 / BINS, left = 0
         cdef double low, high, cut, mass, gain, worth
+        cdef bint last
         self.feature[node] = -1
         self.threshold[node] = self.mass[node] = self.gain[node] = 0
         if depth < self.max_depth and total >= MIN_WEIGHT and stop - start > 1:
-            feature = self.choose(start, min(stop, start + self.choosing_rows), &fraction)
+            middle = min(stop, start + self.choosing_rows)
+            feature = self.choose(start, middle, &fraction)
         if feature < 0:
             return 0
         for zoom in range(self.zooms):
-            fraction = self.zoom(start, stop, total, feature, fraction, step, zoom == self.zooms - 1)
+            last = zoom == self.zooms - 1
+            fraction = self.zoom(start, stop, total, feature, fraction, step, last)
             step *= 2.0 / BINS
         low, high = self.low[feature], self.high[feature]
         cut = low + fraction * (high - low)
@@ -125,7 +128,8 @@ cdef class Grower:
             total += weight
             for j in range(n_features):
                 slot = <Py_ssize_t>(u[j] * slope[j] + intercept[j])
-                histogram[j * (BINS + 2) + min(<size_t>slot, <size_t>BINS + 1)] += weight
+                slot = min(<size_t>slot, <size_t>BINS + 1)
+                histogram[j * (BINS + 2) + slot] += weight
         for j in range(n_features):
             if slope[j] * MIN_WIDTH > BINS:
                 continue

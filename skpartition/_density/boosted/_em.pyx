@@ -23,11 +23,11 @@ def expand(const double[:, ::1] Z, Py_ssize_t start, double[:, ::1] products):
 
     The z are the columns of Z from ``start`` on.
     """
-    cdef Py_ssize_t i, j, term = 0
+    cdef Py_ssize_t i, j, term = 0, count = products.shape[1]
     with nogil:
         for i in range(Z.shape[0]):
             for j in range(i + 1):
-                multiply(&Z[i, start], &Z[j, start], &products[term, 0], products.shape[1])
+                multiply(&Z[i, start], &Z[j, start], &products[term, 0], count)
                 term += 1
 
 
@@ -46,8 +46,9 @@ cdef vector_void share_batch(
     for k in range(n_components):
         for i in range(count):
             relative = scores[k * stride + i] - top[i]
-            scores[k * stride + i] = exp_negative(relative) if relative > NEGLIGIBLE else 0
-            total[i] += scores[k * stride + i]
+            relative = exp_negative(relative) if relative > NEGLIGIBLE else 0
+            scores[k * stride + i] = relative
+            total[i] += relative
     for i in range(count):
         log_density[i] = top[i] + log(total[i])
     for i in range(count):
@@ -57,7 +58,9 @@ cdef vector_void share_batch(
             scores[k * stride + i] *= total[i]
 
 
-def share_rows(double[:, ::1] scores, const double[::1] weights, double[::1] log_density):
+def share_rows(
+    double[:, ::1] scores, const double[::1] weights, double[::1] log_density
+):
     """Turn log joint densities (component by row) into shares of each row's weight."""
     cdef Py_ssize_t n_rows = scores.shape[1], batch, start
     with nogil:

@@ -150,7 +150,7 @@ cdef vector_void exponentiate(
     double* total, Py_ssize_t count,
 ) noexcept nogil:
     """Weights relative to each row's largest, whose log is ``top``, and their sum."""
-    cdef Py_ssize_t k, row
+    cdef Py_ssize_t k, row, i
     for row in range(count):
         top[row], total[row] = -INFINITY, 0
     for k in range(n_components):
@@ -158,8 +158,9 @@ cdef vector_void exponentiate(
             top[row] = max(top[row], log_weight[k * BATCH + row])
     for k in range(n_components):
         for row in range(count):
-            weight[k * BATCH + row] = exp_negative(log_weight[k * BATCH + row] - top[row])
-            total[row] += weight[k * BATCH + row]
+            i = k * BATCH + row
+            weight[i] = exp_negative(log_weight[i] - top[row])
+            total[row] += weight[i]
 
 
 cdef class MixtureMap:

@@ -33,7 +33,9 @@ def best_runs(const double[::1] observed, const double[::1] expected, double pen
                 kept += value[i] > best[stop] - 1
             alive[kept] = stop
             n_alive = kept + 1
-    edges = [n_edges - 1]
-    while edges[len(edges) - 1] > 0:
-        edges.append(previous[edges[len(edges) - 1]])
+    stop = n_edges - 1
+    edges = [stop]
+    while stop > 0:
+        stop = previous[stop]
+        edges.append(stop)
     return np.array(edges[::-1]), best[n_edges - 1] + penalty

@@ -29,7 +29,7 @@ class ColumnWarp:
 
 
 class Candidates(NamedTuple):
-    """From the mildest warp to the strongest; one that earns nothing repeats the last."""
+    """From mildest to strongest. One that earns nothing repeats the one before."""
 
     linear: ColumnWarp
     curved: ColumnWarp

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import (
 )
 from scipy.special import chdtri
 
-from ..._typing import Floats
+from ..._typing import Floats, Mask
 
 FALSE_LINK_RATE = 0.02  # the chance that independent columns are linked anywhere
 DEGREES = (1, 2, 4, 8)  # ever wigglier kinds of dependence, each with its own test
@@ -45,6 +45,20 @@ def pairwise_dependence(Z: Floats, weights: Floats) -> Floats:
         strength = np.maximum(strength, np.where(linked, excess, 0))
     np.fill_diagonal(strength, 0)
     return 0.5 * np.log1p(strength) * np.outer(varying, varying)
+
+
+def collinear_columns(X: Floats) -> Mask:
+    """The columns that take part in an exact linear relation."""
+    varying = np.ptp(X, axis=0) > 0
+    collinear = np.zeros_like(varying)
+    if len(X) > 2 * X.shape[1]:
+        # Scaling each row keeps a relation exact, and stops an outlier faking one.
+        rows = np.column_stack([X[:, varying], np.ones(len(X))])
+        rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+        rows /= np.linalg.norm(rows, axis=0)
+        values, vectors = np.linalg.eigh(rows.T @ rows)
+        collinear[varying] = (np.abs(vectors[:-1, values < 1e-8]) > 1e-3).any(axis=1)
+    return collinear
 
 
 def linked_groups(dependence: Floats) -> list[list[int]]:

@@ -118,7 +118,7 @@ def _expect(coefficients: Floats, rows: Rows) -> tuple[Floats, Floats]:
     def moments_of(chunks: list[slice]) -> Floats:
         moments = np.zeros(coefficients.shape)
         for chunk in chunks:
-            products = np.empty((moments.shape[1], chunk.stop - chunk.start))
+            products = np.empty((coefficients.shape[1], chunk.stop - chunk.start))
             expand(rows.Z, chunk.start, products)
             shares = np.dot(coefficients, products)
             share_rows(shares, rows.weights[chunk], log_density[chunk])

@@ -65,7 +65,8 @@ class Asinh:
         return 1 / np.hypot(x - self.middle, self.width)
 
     def grid(self, low: float, high: float, size: int) -> Floats:
-        x = self.inverse(np.linspace(*self.forward(np.array([low, high])), size))
+        first, last = self.forward(np.array([low, high]))
+        x = self.inverse(np.linspace(first, last, size))
         x[0], x[-1] = low, high
         return x
 
@@ -90,7 +91,8 @@ def fit_asinh(column: SortedColumn) -> Asinh:
             np.log(t**2 @ weights + 1e-300) + np.log(offsets**2 + widths**2) @ weights
         )
         row, col = np.unravel_index(loss.argmin(), loss.shape)
-        place, log_width, span = place + steps[row], np.log(widths[col, 0]), span / 2.5
+        place, log_width = place + float(steps[row]), float(np.log(widths[col, 0]))
+        span /= 2.5
     return Asinh(float(np.sinh(place)), float(np.exp(log_width)))
 
 
@@ -104,7 +106,7 @@ class Terms:
         self.gaps = np.maximum(gaps, 1e-12)
         self.middle = column.quantiles(np.array(0.5))
         ends = asinh.forward(np.array([low, high]))
-        rows = [np.linspace(*ends, size + 1) for size in (3, 6, 12, 24)]
+        rows = [np.linspace(ends[0], ends[1], size + 1) for size in (3, 6, 12, 24)]
         for size in (4, 8, 16, 32):
             if column.total > 8 * size:
                 levels = (np.arange(size) + 0.5) / size

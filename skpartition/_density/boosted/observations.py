@@ -68,7 +68,7 @@ def _merge_copies(X: Floats, weights: Floats) -> tuple[Floats, Floats]:
     group = group.ravel()
     label = np.where(is_point_mass(repeats)[group], -1 - np.arange(len(X)), group)
     _, first, group = np.unique(label, return_index=True, return_inverse=True)
-    return X[first], np.bincount(group, weights)
+    return X[first], np.bincount(group, weights).astype(np.float64)
 
 
 def _spread(

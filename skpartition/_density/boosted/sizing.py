@@ -50,7 +50,7 @@ def univariate_mixture(
         rows.weights @ log_densities(fit, rows) - cost * (fit.n_parameters - 2)
         for fit in fits
     ]
-    return fits[np.argmax(scores)], max(scores)
+    return fits[np.argmax(scores)], float(np.max(scores))
 
 
 def _binned(z: Floats, weights: Floats) -> Rows:

@@ -14,7 +14,7 @@ from ..recording import Recording
 from .boosting import Booster, gentle_style, sharp_style
 from .columns import Candidates, propose_warps
 from .components import Rows
-from .dependence import linked_groups, pairwise_dependence
+from .dependence import collinear_columns, linked_groups, pairwise_dependence
 from .ensemble import count_held_out, fit_blend, to_mixture
 from .mixture import Mixture, standard_normal
 from .observations import observe
@@ -23,6 +23,7 @@ from .warp import CHUNK_ROWS, Warp
 
 MIN_ROWS_TO_BOOST = 200  # a tenth of fewer could not vouch for any partition
 DEPENDENCE_VALUES = 200_000
+RELATION_WIDTH = 3e-4  # given to an exact linear relation, which has no density
 BOXES_HANDICAP = 10.0  # nats, since boxes look wrong unless they are right
 
 
@@ -47,6 +48,10 @@ class Learner:
 
         head = slice(DEPENDENCE_VALUES // max(d, 20))
         dependence = pairwise_dependence(X[head], weights[head])
+        for j in np.flatnonzero(collinear_columns(X[head])):
+            # Bending them would weigh each point of their line by the bend, twice.
+            candidates[j] = Candidates(*[candidates[j].linear] * 3)
+            X[:, j] += self.rng.normal(0, RELATION_WIDTH, n_rows)
         trials = Trials(X, weights, candidates, int(self.rng.integers(2**31)))
         plans = self._plan(trials, dependence)
         styles = []

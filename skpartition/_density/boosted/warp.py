@@ -13,7 +13,6 @@ from ._spline import SplineTable
 from .mixture import Mixture
 from .spline import Spline
 
-
 CHUNK_ROWS = 8192  # about a millisecond of work, even with a small mixture
 
 

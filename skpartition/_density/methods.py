@@ -1,0 +1,58 @@
+"""Hand the training data, and the parameters that it reads, to the chosen method."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._typing import Floats
+from .._validation import check_generator
+from .boosted import fit_boosted
+from .equal_area import EqualAreaModel, check_on_sphere, onto_map
+from .inputs import Blocks
+from .kernel import fit_kernel
+from .model import DensityModel, TrainingData
+from .recording import read_recording
+from .settings import OWN_PARAMETERS, check_resolution
+from .sieve import fit_sieve
+
+
+def fit_model(
+    method: str, params: dict[str, Any], data: TrainingData, blocks: Blocks | None
+) -> tuple[DensityModel, Floats]:
+    """The fitted model, and the resolution that it took the features to have."""
+    n_rows, n_features = data.X.shape
+    steps = check_resolution(params["resolution"], n_features, method)
+    own = {name: params[name] for name in (*OWN_PARAMETERS[method], "n_jobs")}
+    report = _reporter(params["verbose"])
+    report(f"fitting the {method} model to {n_rows} rows")
+    if method == "kernel":
+        own |= {name: params[name] for name in ("metric", "atol", "rtol", "leaf_size")}
+        return fit_kernel(data, **own), np.zeros(n_features)
+
+    rng = check_generator(params["random_state"])
+    recording = read_recording(data, steps)
+    resolution, cylinder = recording.resolution, None
+    if params["metric"] == "haversine":
+        check_on_sphere(data.X)
+        cylinder, data = onto_map(data, recording.steps, rng)
+        exact = np.zeros(2)
+        recording = replace(recording, steps=exact, resolution=exact)
+        if blocks:
+            blocks = replace(blocks, prepare=cylinder.project)
+
+    model: DensityModel
+    if method == "boosted":
+        model = fit_boosted(data, recording, rng=rng, report=report, **own)
+    else:
+        own |= {"rng": rng, "recount": blocks.total if blocks else None}
+        model = fit_sieve(data, recording.resolution, recording.n_effective, **own)
+    return EqualAreaModel(cylinder, model) if cylinder else model, resolution
+
+
+def _reporter(verbose: int) -> Callable[[str], None]:
+    if verbose:
+        return partial(print, "[AdaptivePartitionDensity]", flush=True)
+    return lambda message: None
