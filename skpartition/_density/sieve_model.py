@@ -92,12 +92,9 @@ class SieveModel:
             rng.multinomial(n_samples, partition.masses / partition.masses.sum()),
         )
         rng.shuffle(regions)
-        lower, upper = (
-            partition.lower.take(regions, 0),
-            partition.upper.take(regions, 0),
-        )
+        lower = partition.lower.take(regions, axis=0)
         U = rng.random(lower.shape)
-        U *= upper - lower
+        U *= partition.upper.take(regions, axis=0) - lower
         U += lower
         return self.stretch(U)
 

@@ -1,3 +1,4 @@
+# cython: auto_pickle=False
 """The leaf that holds each row, and the row's score."""
 
 cimport cython
@@ -9,7 +10,9 @@ from ._cursor cimport bits_of
 
 import numpy as np
 
-from .tree import LEAF
+from .tree import LEAF as _LEAF
+
+cdef int LEAF = _LEAF
 
 cdef enum:
     BLOCK = 128  # rows that are read together, and then stay in the cache
@@ -31,13 +34,13 @@ cdef class Locator:
     def __cinit__(self, tree):
         cdef const int[::1] feature = tree.feature
         cdef const double[::1] threshold = tree.threshold
-        cdef int node, leaf = LEAF
+        cdef int node
         self.leaf_numbers, self.n_features = tree.child, tree.n_features
         self.nodes = <Node*>calloc(feature.shape[0], sizeof(Node))
         if self.nodes == NULL:
             raise MemoryError
         for node in range(feature.shape[0]):
-            if feature[node] == leaf:
+            if feature[node] == LEAF:
                 self.nodes[node] = Node(INFINITY, 0, node)
             else:
                 self.nodes[node] = Node(

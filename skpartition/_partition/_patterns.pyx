@@ -1,3 +1,4 @@
+# cython: auto_pickle=False
 """Interactions that no single cut reveals, found by counting bits.
 
 The sign of a feature at level l alternates over 2**l equal strips of a cell. On a
@@ -12,7 +13,7 @@ from ._cursor cimport Side
 import numpy as np
 
 cdef enum:
-    MAX_WORDS = 32  # 2,048 rows show any pattern that moves a tenth of the mass
+    MAX_WORDS = 256  # 16,384 rows show a pattern that moves 3% of the mass
     # Beyond these numbers of features, the scan would outweigh the whole search.
     MAX_FOR_PAIRS = 512
     MAX_FOR_TRIPLES = 128

@@ -1,3 +1,4 @@
+# cython: auto_pickle=False
 """The best tree within a graph of cells, under a penalty or of a given size."""
 
 cimport cython
@@ -9,7 +10,9 @@ from ._graph cimport NO_CUT, ROOT, UNCUT, CellGraph, Cut, reserve
 
 import numpy as np
 
-from .tree import LEAF, Tree
+from .tree import LEAF as _LEAF, Tree
+
+cdef int LEAF = _LEAF
 
 
 def best_penalised_tree(CellGraph graph, double penalty, int n_features):
