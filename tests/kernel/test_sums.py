@@ -133,6 +133,15 @@ def test_distances_that_overflow_are_not_nan(kernel, params):
     assert model.score_samples([[1e308, 1e308]])[0] < -1e100
 
 
+@pytest.mark.parametrize("kernel", ["gaussian", "exponential"])
+@pytest.mark.parametrize("p", [1, 2, 7])
+def test_queries_at_every_distance(kernel, p, direct_sum):
+    X = np.random.default_rng(0).normal(size=(600, 2))
+    Q = np.logspace(1, 20, 60)[:, None] * [1, -0.7]
+    model = Density(bandwidth=0.37, kernel=kernel, **minkowski(p)).fit(X)
+    assert_agrees(model.score_samples(Q), direct_sum(X, Q, 0.37, kernel, p))
+
+
 @pytest.mark.parametrize("params", [{}, {"rtol": 0.1}, {"bounds": (-9, 9)}])
 def test_a_score_depends_on_its_row_alone(kernel, params):
     rng = np.random.default_rng(0)

@@ -162,13 +162,13 @@ cdef class Line:
         self, double a, double b, double wall, double other_wall, double known
     ) noexcept nogil:
         """The mass of the images of an interval that lie beyond one wall."""
-        cdef double total = 0.0, step = wall - other_wall, mirror = wall
+        cdef double total = 0.0, step = wall - other_wall, mirror = wall, gone = 0.0
         if fabs(wall) == INFINITY:
             return 0.0
-        while fabs(mirror - wall) <= self.reach * self.width:
+        while gone <= self.reach * self.width:
             a, b = mirror + (mirror - a), mirror + (mirror - b)
             total += self.mass(a, b, known)
-            mirror += step
+            mirror, gone = mirror + step, gone + fabs(step)
         return total
 
     cdef double excess(self, double x, double level) noexcept nogil:

@@ -15,33 +15,42 @@ cdef enum Kernel:
 cdef struct Profile:
     Kernel kernel
     double unit  # turns a squared distance into squared bandwidths
+    double rate  # without an edge, the kernel is exp(-rate * level)
     double edge  # the kernel is 0 from this squared distance up
 
 
-cdef inline double cost(Profile profile, double square) noexcept nogil:
-    """Minus the logarithm of a kernel that has no edge."""
-    square *= profile.unit
-    return 0.5 * square if profile.kernel == GAUSSIAN else sqrt(square)
+cdef inline double level(Profile profile, double square) noexcept nogil:
+    return square if profile.kernel == GAUSSIAN else sqrt(square)
+
+
+cdef inline double log_height(
+    Profile profile, double shift, double square
+) noexcept nogil:
+    """The log of a kernel with no edge, relative to its height at level `shift`.
+
+    Subtracting first gives exactly 0 at that level, however far out it is.
+    """
+    return (shift - level(profile, square)) * profile.rate
 
 
 cdef inline void apply_kernel(
     Profile profile, double shift, double* values, Py_ssize_t n
 ) noexcept nogil:
-    """Replace each squared distance by exp(shift) times the kernel there.
+    """Replace each squared distance by the kernel's height there.
 
-    The shift must be 0 for a kernel with an edge, and otherwise at most 700 above
-    every cost.
+    The shift must be 0 for a kernel with an edge, and otherwise must leave each
+    log_height below 700.
     """
     cdef double unit = profile.unit, edge = profile.edge
     # Not quite 1, so that rounding leaves a positive height just inside the edge.
     cdef double top = 1.0 + 8e-16
     cdef Py_ssize_t i
-    if profile.kernel == GAUSSIAN:
+    if profile.kernel == GAUSSIAN:  # apart, so that the loop takes no square root
         for i in range(n):
-            values[i] = exp_negative(shift - 0.5 * unit * values[i])
+            values[i] = exp_negative(log_height(profile, shift, values[i]))
     elif profile.kernel == EXPONENTIAL:
         for i in range(n):
-            values[i] = exp_negative(shift - sqrt(unit * values[i]))
+            values[i] = exp_negative(log_height(profile, shift, values[i]))
     elif profile.kernel == TOPHAT:
         for i in range(n):
             values[i] = 1.0 if values[i] < edge else 0.0

@@ -6,6 +6,7 @@ choices: its sum does not depend on the others.
 """
 
 cimport cython
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, log, nextafter, sqrt
 
 from math import comb
@@ -16,20 +17,22 @@ from ..._partition._kd cimport LEAF, TILE, Cells, Node, leaf_column
 from ..._vector cimport exp_negative, vector_void
 from ._fold cimport fold_feature
 from ._metric cimport ARCSINE_TERMS, Metric, squared_distances
-from ._profile cimport EXPONENTIAL, Kernel, Profile, apply_kernel, cost
+from ._profile cimport (
+    EXPONENTIAL, GAUSSIAN, Kernel, Profile, apply_kernel, level, log_height
+)
 from ._proxies cimport Proxies, proxy_error, sum_proxies
 
 from ..._partition._locate import Locator
 
 cdef enum:
     PACKET = TILE // 2  # the nearest and farthest corners for a packet fill a tile
-    # Sums are held times exp(shift). The shift is 0 unless every cost is above this.
-    FAR_COST = 200
+    FAR_COST = 200  # a sum is shifted only when no term is above exp(-FAR_COST)
     LARGEST_EXPONENT = 600  # leaves room to multiply by a mass
-    CLOSE_COST = 4  # a leaf this close bounds the sum well enough by its box alone
 
 # One cell may take this share of the error that a query has left to spend.
 cdef double SHARE = 1.0 / 16
+# With the kernel this high all over a leaf, its box alone gives a good lower bound.
+cdef double CLOSE_HEIGHT = 0.02
 
 cdef double ARCSINE[2 * ARCSINE_TERMS]
 ARCSINE[:] = [comb(2 * k, k) / 4.0**k / (2 * k + 1) for k in range(2 * ARCSINE_TERMS)]
@@ -38,14 +41,14 @@ ARCSINE[:] = [comb(2 * k, k) / 4.0**k / (2 * k + 1) for k in range(2 * ARCSINE_T
 cdef struct Packet:
     Py_ssize_t size
     const double* query[PACKET]
-    int home[PACKET]  # the leaf that holds each query, in increasing order
+    Py_ssize_t home[PACKET]  # the first row of the leaf that holds each, in order
     double* columns  # the queries again, one feature after another
     double* gaps  # for each feature, the nearest and then the farthest gaps to a box
     const double* origin
     # Each query's accounts.
     double rtol
     double atol[PACKET]
-    double shift[PACKET]
+    double shift[PACKET]  # they are relative to the kernel's height at this level
     double total[PACKET]
     double direct[PACKET][TILE]  # partial sums over leaves, not yet in the total
     double spent[PACKET]  # a bound on the error in the total
@@ -89,7 +92,9 @@ cdef class Summation:
             edge = radius * radius
             while sqrt(nextafter(edge, 0.0)) >= radius:  # a tie is outside
                 edge = nextafter(edge, 0.0)
-        self.profile = Profile(kernel, 1.0 / (radius * radius), edge)
+        cdef double unit = 1.0 / (radius * radius)
+        cdef double rate = 0.5 * unit if kernel == GAUSSIAN else 1.0 / radius
+        self.profile = Profile(kernel, unit, rate, edge)
         cdef const double* arcsine = &ARCSINE[0] if on_sphere else NULL
         self.metric = Metric(cells.n_features, &scale[0], power, edge, arcsine)
         if bounds is not None:
@@ -97,7 +102,7 @@ cdef class Summation:
             with np.errstate(over="ignore"):
                 between = np.sqrt(2 * np.pi) * radius / (np.diff(bounds)[:, 0] * scale)
             gains = 2.0 ** np.isfinite(bounds).sum(axis=1) + between
-            self.fold_margin = 2.0 / self.profile.unit * np.log(gains).sum()
+            self.fold_margin = np.log(gains).sum() / rate
 
     def log_sums(self, X, const double[:] log_atol, double rtol):
         """The log of each row's sum S, where S is within atol + rtol * S."""
@@ -118,7 +123,7 @@ cdef vector_void sum_all(
     double* scratch, double[::1] out,
 ) noexcept nogil:
     cdef Py_ssize_t row, k, j, first = 0, d = X.shape[1]
-    cdef double total
+    cdef double total, rate = s.profile.rate
     cdef Packet p
     p.columns, p.gaps = scratch, scratch + d * PACKET
     p.origin, p.rtol = p.gaps + d * TILE, rtol
@@ -126,7 +131,7 @@ cdef vector_void sum_all(
         p.size = min(PACKET, X.shape[0] - first)
         for k in range(PACKET):
             row = order[first + min(k, p.size - 1)]
-            p.query[k], p.home[k] = &X[row, 0], home[row]
+            p.query[k], p.home[k] = &X[row, 0], s.cells.first_rows[home[row]]
             p.shift[k] = p.total[k] = p.spent[k] = p.floor[k] = p.atol[k] = 0.0
             p.done[k] = 0 if k < p.size else s.cells.nodes[0].stop
             for j in range(TILE):
@@ -137,11 +142,11 @@ cdef vector_void sum_all(
             find_floors(s, &p)
         for k in range(p.size):
             if log_atol[order[first + k]] > -INFINITY:
-                p.atol[k] = bounded_exp(log_atol[order[first + k]] + p.shift[k])
+                p.atol[k] = bounded_exp(log_atol[order[first + k]] + p.shift[k] * rate)
         walk(s, &p)
         for k in range(p.size):
             total = max(p.total[k] + take_direct(&p, k), p.floor[k])
-            out[order[first + k]] = log(total) - p.shift[k]
+            out[order[first + k]] = log(total) - p.shift[k] * rate
         first += PACKET
 
 
@@ -166,26 +171,23 @@ cdef void find_floors(Summation s, Packet* p) noexcept nogil:
     cdef const Node* node
     cdef double least
     cdef bint holds
-    cdef Py_ssize_t rows[PACKET]
-    for k in range(PACKET):
-        rows[k] = s.cells.first_rows[p.home[k]]
     while first < p.size:
         node = &s.cells.nodes[index]
-        if rows[first] >= node.stop:
+        if p.home[first] >= node.stop:
             index = node.after
             continue
         bound_node(s, p, index)
         for k in range(PACKET):
-            holds = (node.start <= rows[k]) & (rows[k] < node.stop)
+            holds = (node.start <= p.home[k]) & (p.home[k] < node.stop)
             least = node.mass * p.heights[PACKET + k]
             p.floor[k] = max(p.floor[k], least if holds else 0.0)
         if node.feature != LEAF:
             index = node.child
             continue
         p.n_pending = 0
-        while first < p.size and rows[first] == node.start:
+        while first < p.size and p.home[first] == node.start:
             p.pending[p.n_pending] = first
-            p.n_pending += cost(s.profile, p.squares[PACKET + first]) > CLOSE_COST
+            p.n_pending += p.heights[PACKET + first] < CLOSE_HEIGHT
             first += 1
         measure_home(s, p, index)
         index = node.after
@@ -195,7 +197,7 @@ cdef void measure_home(Summation s, Packet* p, Py_ssize_t index) noexcept nogil:
     cdef Py_ssize_t k
     for k in p.pending[:p.n_pending]:
         if p.floor[k] < exp_negative(-FAR_COST):
-            p.shift[k], p.floor[k] = 1e300, 0.0  # to be lowered to the least cost
+            p.shift[k], p.floor[k] = DBL_MAX, 0.0  # add_leaf lowers the shift
     add_leaf(s, p, index)
     for k in p.pending[:p.n_pending]:
         p.floor[k] = max(p.floor[k], take_direct(p, k))
@@ -236,10 +238,10 @@ cdef void bound_node(Summation s, Packet* p, Py_ssize_t index) noexcept nogil:
         apply_kernel(s.profile, 0.0, p.heights, TILE)
         return
     for k in range(PACKET):
-        exponent = p.shift[k] - cost(s.profile, p.squares[k] - s.fold_margin)
+        exponent = log_height(s.profile, p.shift[k], p.squares[k] - s.fold_margin)
         p.heights[k] = exp_negative(exponent)
         p.heights[k] = INFINITY if exponent > LARGEST_EXPONENT else p.heights[k]
-        exponent = p.shift[k] - cost(s.profile, p.squares[PACKET + k])
+        exponent = log_height(s.profile, p.shift[k], p.squares[PACKET + k])
         p.heights[PACKET + k] = bounded_exp(exponent)
 
 
@@ -343,17 +345,17 @@ cdef void lower_shift(
     Profile profile, Packet* p, Py_ssize_t k, const double* squares
 ) noexcept nogil:
     """If these rows are the closest yet, restate the query's accounts to match."""
-    # Folding can make a cost negative, and with it the shift.
-    cdef double least = p.shift[k] or -FAR_COST, factor
+    cdef double factor, far = FAR_COST / profile.rate
+    cdef double least = p.shift[k] or -far  # folding can make a level negative
     cdef Py_ssize_t i, any_closer = 0
     for i in range(TILE):
-        any_closer |= cost(profile, squares[i]) < least
+        any_closer |= level(profile, squares[i]) < least
     if not any_closer:
         return
     for i in range(TILE):
-        least = min(least, cost(profile, squares[i]))
-    least = 0.0 if -FAR_COST < least < FAR_COST else least
-    factor = exp_negative(least - p.shift[k])
+        least = min(least, level(profile, squares[i]))
+    least = 0.0 if -far < least < far else least
+    factor = exp_negative((least - p.shift[k]) * profile.rate)
     p.shift[k] = least
     p.total[k] *= factor
     for i in range(TILE):

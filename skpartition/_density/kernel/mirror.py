@@ -49,11 +49,11 @@ def gaussian_masses(
     """The mass that each folded Gaussian has in an interval within the bounds."""
     intervals = [interval]
     for wall, other_wall in (bounds.tolist(), bounds[::-1].tolist()):
-        mirror, image = wall, interval
-        while abs(mirror - wall) <= np.sqrt(2 * IMAGE_COST) * width:
+        mirror, image, gone = wall, interval, 0.0
+        while isfinite(wall) and gone <= np.sqrt(2 * IMAGE_COST) * width:
             image = mirror + (mirror - image[::-1])
             intervals.append(image)
-            mirror += wall - other_wall
+            mirror, gone = mirror + (wall - other_wall), gone + abs(wall - other_wall)
     total = np.zeros(len(centres))
     for lower, upper in intervals:
         with np.errstate(over="ignore"):

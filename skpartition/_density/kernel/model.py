@@ -21,6 +21,8 @@ from .mixture import LARGEST_WIDTH, SMALLEST_WIDTH, Mixture, split_widths
 WIDEST_GAUSSIAN = 2.5
 # The fewest rows, and the largest radius in bandwidths, for which proxies pay.
 PROXY_CELLS = {"gaussian": (128, 3.0), "exponential": (384, 16.0)}
+PROXY_CELLS_WITH_EDGE = (1024, 0.35)
+PROXY_CELLS_ON_LINE = (16, 0.75)  # 16 proxies serve, and the cdf uses them too
 MOST_PROXY_CELLS = 4096  # on one level of the tree; this bounds their memory
 # Terms of a direct sum, or of a cdf, that take some tens of milliseconds.
 TERMS_PER_CHUNK = 10**8
@@ -47,11 +49,12 @@ class KernelModel(Mixture):
         require(self.n_features > 1 or self.power == 2, "one feature has one metric")
         if self._is_bounded:
             require(self._within_bounds(self.X).all(), "a row is outside the bounds")
-            require((self._spans > 0).all(), "the bounds are empty")
             self._check_images()
 
     def _check_images(self) -> None:
-        """Refuse a kernel so much wider than its bounds that every query would be."""
+        """Refuse a kernel so wide beside its bounds that every query would fail."""
+        if not self._spans.min() >= SMALLEST_WIDTH:
+            raise ValueError(f"bounds must be at least {SMALLEST_WIDTH} apart.")
         if not self._is_product:
             reach = shapes.reach(self.kernel, mirror.IMAGE_COST) * self.widths
             log_counts = np.log(reach) - np.log(self._spans)
@@ -80,7 +83,7 @@ class KernelModel(Mixture):
     def _widths(self) -> Floats:
         if not (self._is_bounded and self._is_product):
             return self.widths
-        spans = np.clip(self._spans, SMALLEST_WIDTH, LARGEST_WIDTH)
+        spans = np.minimum(self._spans, LARGEST_WIDTH)
         return np.minimum(self.widths, WIDEST_GAUSSIAN * spans)
 
     @cached_property
@@ -89,14 +92,12 @@ class KernelModel(Mixture):
 
     @cached_property
     def _proxies(self) -> Proxies | None:
-        is_flat = (
-            self.kernel == "tophat" and self.n_features > 1
-        )  # it needs only masses
-        if self.n_features > 2 or self.power != 2 or is_flat:
+        most_features = 1 if self.kernel == "tophat" else 2  # only its cdf needs any
+        if self.n_features > most_features or self.power != 2:
             return None
-        fewest, widest = PROXY_CELLS.get(self.kernel, (1024, 0.35))
+        fewest, widest = PROXY_CELLS.get(self.kernel, PROXY_CELLS_WITH_EDGE)
         if self.n_features == 1:
-            fewest, widest = 16, max(widest, 0.75)
+            fewest, widest = PROXY_CELLS_ON_LINE[0], max(widest, PROXY_CELLS_ON_LINE[1])
         fewest = max(fewest, len(self.X) // MOST_PROXY_CELLS)
         return Proxies(self._cells, self._widths, fewest, widest)
 
@@ -127,9 +128,7 @@ class KernelModel(Mixture):
     @cached_property
     def chunk_rows(self) -> int:
         terms = len(self.X) * (1 + self.n_features / 8)
-        if (
-            self._proxies is not None
-        ):  # only the cells near an edge or a cusp are summed
+        if self.n_features <= 2 and self.power == 2:  # most cells are taken whole
             terms = min(terms, 30 * sqrt(len(self.X)))
         elif self._folds_by_feature or self.power not in (1, 2, inf):
             terms *= 10
