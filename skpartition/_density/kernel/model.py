@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from math import inf, log, sqrt
+from math import ceil, inf, log, sqrt
 
 import numpy as np
 
@@ -24,7 +24,7 @@ PROXY_CELLS = {"gaussian": (128, 3.0), "exponential": (384, 16.0)}
 PROXY_CELLS_WITH_EDGE = (1024, 0.35)
 PROXY_CELLS_ON_LINE = (16, 0.75)  # 16 proxies serve, and the cdf uses them too
 MOST_PROXY_CELLS = 4096  # on one level of the tree; this bounds their memory
-# Terms of a direct sum, or of a cdf, that take some tens of milliseconds.
+# Terms of a direct sum, and quantiles, that take some tens of milliseconds.
 TERMS_PER_CHUNK = 10**8
 LINE_CHUNK = 256
 
@@ -113,8 +113,12 @@ class KernelModel(Mixture):
         )
 
     @cached_property
+    def _line_reach(self) -> float:
+        return float(shapes.reach(self.kernel, 40.0))  # exp(-40) is below rounding
+
+    @cached_property
     def _line(self) -> Line:
-        reach = float(shapes.reach(self.kernel, 40.0))  # exp(-40) is below rounding
+        reach = self._line_reach
         kernel = shapes.KERNELS.index(self.kernel)
         return Line(
             self._cells, self._proxies, kernel, self._widths[0], reach, *self.bounds[0]
@@ -178,10 +182,18 @@ class KernelModel(Mixture):
         return mirror.fold(draws, self.bounds) if self._is_bounded else draws
 
     def cdf(self, x: Floats) -> Floats:
-        return in_chunks(partial(self._line.masses, -inf), x)
+        return self._in_chunks(partial(self._line.masses, -inf), x)
 
     def ppf(self, q: Floats) -> Floats:
-        return in_chunks(self._line.quantiles, q)
+        return self._in_chunks(self._line.quantiles, q)
+
+    def _in_chunks(self, function: Callable[[Floats], Floats], x: Floats) -> Floats:
+        """Apply a compiled function a little at a time, so that Ctrl-C is heard."""
+        n_images = 1 + self._line_reach * self._widths[0] / self._spans[0]
+        result = np.empty(len(x))
+        for chunk in row_chunks(len(x), ceil(LINE_CHUNK / n_images)):
+            result[chunk] = function(x[chunk])
+        return result
 
     def probability(self, lower: Floats, upper: Floats) -> float:
         if self.n_features == 1:
@@ -242,11 +254,3 @@ def is_in_box(lower: Floats, upper: Floats, X: Floats) -> Mask:
     for j in np.flatnonzero((lower > -inf) | (upper < inf)):
         inside &= (X[:, j] >= lower[j]) & (X[:, j] <= upper[j])
     return inside
-
-
-def in_chunks(function: Callable[[Floats], Floats], values: Floats) -> Floats:
-    """Apply a compiled function a little at a time, so that Ctrl-C is heard."""
-    result = np.empty(len(values))
-    for chunk in row_chunks(len(values), LINE_CHUNK):
-        result[chunk] = function(values[chunk])
-    return result
