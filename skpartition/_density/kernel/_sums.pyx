@@ -18,7 +18,8 @@ from ..._vector cimport exp_negative, vector_void
 from ._fold cimport fold_feature
 from ._metric cimport ARCSINE_TERMS, Metric, squared_distances
 from ._profile cimport (
-    EXPONENTIAL, GAUSSIAN, Kernel, Profile, apply_kernel, level, log_height
+    COSINE, EPANECHNIKOV, EXPONENTIAL, GAUSSIAN, LINEAR, TOPHAT,
+    Kernel, Profile, apply_kernel, level, log_height,
 )
 from ._proxies cimport Proxies, proxy_error, sum_proxies
 
@@ -298,15 +299,35 @@ cdef void add_proxies(Summation s, Packet* p, Py_ssize_t index) noexcept nogil:
 
 
 cdef void add_leaf(Summation s, Packet* p, Py_ssize_t index) noexcept nogil:
-    """Add a leaf's rows directly, a tile at a time so that it stays in the cache."""
+    """Add a leaf's rows directly.
+
+    A kernel with an edge is so cheap in the plane that choosing the code for each
+    tile would take as long as running it, so each gets a copy with constants.
+    """
+    cdef Profile k = s.profile
+    cdef Metric plane = Metric(2, s.metric.scale, 2.0, k.edge, NULL)
+    if s.metric.n_features != 2 or s.metric.power != 2.0 or k.kernel <= EXPONENTIAL:
+        add_tiles(s, p, index, s.metric, k)
+    elif k.kernel == TOPHAT:
+        add_tiles(s, p, index, plane, Profile(TOPHAT, k.unit, k.rate, k.edge))
+    elif k.kernel == EPANECHNIKOV:
+        add_tiles(s, p, index, plane, Profile(EPANECHNIKOV, k.unit, k.rate, k.edge))
+    elif k.kernel == LINEAR:
+        add_tiles(s, p, index, plane, Profile(LINEAR, k.unit, k.rate, k.edge))
+    else:
+        add_tiles(s, p, index, plane, Profile(COSINE, k.unit, k.rate, k.edge))
+
+
+cdef inline void add_tiles(
+    Summation s, Packet* p, Py_ssize_t index, Metric metric, Profile profile
+) noexcept nogil:
+    """Each tile serves all the pending queries while it is in the cache."""
     cdef const Node* leaf = &s.cells.nodes[index]
     cdef Py_ssize_t i, k, count = leaf.stop - leaf.start, left = count
     cdef const double* tile = leaf_column(s.cells, leaf, 0)
     cdef const double* column = leaf_column(s.cells, leaf, s.metric.n_features)
     cdef double values[TILE]
     cdef double weights[TILE]
-    cdef Metric metric = s.metric
-    cdef Profile profile = s.profile
     cdef bint folds = s.fold_margin > 0.0
     while left > 0:
         for i in range(TILE):
@@ -315,7 +336,7 @@ cdef void add_leaf(Summation s, Packet* p, Py_ssize_t index) noexcept nogil:
             weights[i] = weights[i] if i < left else 0.0
         for k in p.pending[:p.n_pending]:
             squared_distances(&metric, p.query[k], tile, count, values)
-            if folds or p.shift[k] > 0.0:
+            if profile.kernel <= EXPONENTIAL and (folds or p.shift[k] > 0.0):
                 if folds:
                     fold_tile(s, index, p.query[k], tile, count, values)
                 for i in range(TILE):
