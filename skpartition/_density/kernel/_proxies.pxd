@@ -53,7 +53,8 @@ cdef inline double sum_proxies(
 
 
 cdef inline double proxy_error(
-    Profile profile, double radius, double nearest, double farthest, double highest
+    Profile profile, bint on_line, double radius,
+    double nearest, double farthest, double highest,
 ) noexcept nogil:
     """A bound on the error per unit of mass, for ORDER = 16; doc/kernel.md derives it.
 
@@ -65,6 +66,8 @@ cdef inline double proxy_error(
         return rounding + 1.8e-6 * power_16(0.5 * radius) * sqrt(highest)
     if farthest >= profile.edge:
         return INFINITY
+    if on_line and profile.kernel == LINEAR:  # a straight line on each side of its peak
+        return 1e-13 if nearest > 0.0 else INFINITY
     if profile.kernel == EXPONENTIAL or profile.kernel == LINEAR:
         ratio = sqrt(profile.unit * nearest) / radius
         rho = ratio + sqrt(1.0 + ratio * ratio)

@@ -283,7 +283,8 @@ cdef void add_proxies(Summation s, Packet* p, Py_ssize_t index) noexcept nogil:
     cdef Py_ssize_t k, n_pending = 0
     for k in range(PACKET):
         errors[k] = node.mass * proxy_error(
-            s.profile, radius, p.squares[k], p.squares[PACKET + k], p.heights[k]
+            s.profile, s.metric.n_features == 1, radius,
+            p.squares[k], p.squares[PACKET + k], p.heights[k],
         )
     for k in p.pending[:p.n_pending]:
         if errors[k] <= allowance(p, k) and p.shift[k] == 0.0:
