@@ -12,7 +12,7 @@ from .design import Design, make_design
 from .settings import Settings
 from .table import Table
 
-MOST_SWEEPS = 10
+MOST_SWEEPS = 15  # correlated columns use them all, independent ones about four
 SETTLED = 0.3  # a sweep's change to the curves, in their standard deviations
 RIDGE_PENALTIES = 10.0 ** np.arange(-6, 4)  # per row
 RIDGE_TRIM = 0.025  # of the residuals on each side, which outliers must not steer

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._persistence import require, require_array, stored
 from .._typing import Floats
-from ._lookup import interpolate
+from ._lookup import add_interpolated
 
 
 class Estimate(NamedTuple):
@@ -22,7 +23,7 @@ class Estimate(NamedTuple):
 @stored("curve")
 @dataclass(frozen=True, eq=False, repr=False)
 class Curve:
-    """One feature's part of the prediction. Call it on a vector of that feature.
+    """One feature's part of the prediction. Call it on values of that feature.
 
     Attributes
     ----------
@@ -56,12 +57,18 @@ class Curve:
         n_levels = len(self.details).bit_length()
         return [self.details[2**j - 1 : 2 ** (j + 1) - 1] for j in range(n_levels)]
 
-    def __call__(self, x: Floats) -> Floats:
-        return interpolate(np.asarray(x, dtype=np.float64), self.knots, self.values)
+    def __call__(self, x: ArrayLike) -> Floats:
+        return self._interpolate(x, self.values)
 
-    def deviation(self, x: Floats) -> Floats:
+    def deviation(self, x: ArrayLike) -> Floats:
         """The standard deviation of the curve at x."""
-        return interpolate(np.asarray(x, dtype=np.float64), self.knots, self.std)
+        return self._interpolate(x, self.std)
+
+    def _interpolate(self, x: ArrayLike, values: Floats) -> Floats:
+        x = np.asarray(x, dtype=np.float64)
+        out = np.zeros(x.size)
+        add_interpolated(x.reshape(-1), self.knots, values, out)
+        return out.reshape(x.shape)
 
     def __repr__(self) -> str:
         return (

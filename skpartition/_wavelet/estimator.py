@@ -1,7 +1,7 @@
 """WarpedWaveletRegressor: validates, and delegates to the additive fit."""
 
-from functools import partial
-from typing import Any, Self
+from functools import partial, reduce
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ from .._blocks import is_lazy, map_rows
 from .._persistence import VersionedState, require
 from .._typing import Floats
 from .._validation import check_weights
+from ._lookup import add_interpolated
 from .additive import fit_additive
 from .curve import Curve
 from .settings import check_design_cdfs, check_settings
@@ -169,32 +170,34 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         """
         if not hasattr(self, "components_"):
             check_is_fitted(self, "components_")
-        if is_lazy(X):
+        # validate_data takes as long as predicting thousands of rows.
+        if self._is_plain(X):
+            rows = cast(Floats, X)
+        elif is_lazy(X):
             predict = partial(self.predict, return_std=return_std)
             return map_rows(predict, X, 2 if return_std else 1)
-        columns = self._check_queries(X).T
-        mean = np.full(columns.shape[1], self.intercept_)
-        for curve, column in zip(self.components_, columns, strict=True):
-            mean += curve(column)
+        else:
+            rows = validate_data(self, X, dtype=np.float64, reset=False)
+        mean = np.empty(len(rows))
+        mean.fill(self.intercept_)
+        for k, curve in enumerate(self.components_):
+            if not add_interpolated(rows[:, k], curve.knots, curve.values, mean):
+                validate_data(self, X, reset=False)  # raises, naming the cause
         if not return_std:
             return mean
-        std = self.components_[0].deviation(columns[0])
-        for curve, column in zip(self.components_[1:], columns[1:], strict=True):
-            std = np.hypot(std, curve.deviation(column))
-        return mean, std
+        parts = (
+            curve.deviation(rows[:, k]) for k, curve in enumerate(self.components_)
+        )
+        return mean, reduce(np.hypot, parts)
 
-    def _check_queries(self, X: Any) -> Floats:
-        # validate_data takes as long as predicting thousands of rows.
-        if (
+    def _is_plain(self, X: Any) -> bool:
+        return (
             type(X) is np.ndarray
             and X.dtype == np.float64
             and X.shape[1:] == (self.n_features_in_,)
             and len(X) > 0
             and not hasattr(self, "feature_names_in_")
-            and np.isfinite(X).all()
-        ):
-            return X
-        return validate_data(self, X, dtype=np.float64, reset=False)
+        )
 
     def _check_state(self) -> None:
         if hasattr(self, "components_"):

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from .._typing import Floats
-from .levels import smooth_logs
+from .levels import STRAY, smooth_logs
 from .sample import Sample
 
 # Variances relative to that of y. Noise-free data would otherwise divide by zero.
@@ -13,16 +13,20 @@ LEAST_VARIANCE, MOST_VARIANCE = 1e-9, 1e12
 CAP, CAPPED_SHARE = 6.25, 0.9776
 MEDIAN_SQUARE = 0.455  # of a standard normal
 TIE_CAP = 9.0  # a site's scatter may raise its variance this much in one round
-FREEDOM_PER_BIN, MOST_BINS = 8, 64
+LEVEL_FREEDOM = 12.0  # how many degrees a site's own scatter must outweigh
+N_SPOILT = 9  # neighbour squares that three outliers spoil
+FREEDOM_PER_BIN, MOST_BINS = 6, 64
 # Signal that is mistaken for local noise is lost, so a varying level must be clear.
-VARYING_PENALTY = 5.0
+VARYING_PENALTY = 3.5
 
 
 def site_variances(sample: Sample, level: Floats) -> Floats:
+    """The variance of each mean. Ties that disagree widely make theirs less sure."""
+    level = np.maximum(level, sample.scatter / (sample.freedom + LEVEL_FREEDOM))
     return (level / sample.weights).clip(LEAST_VARIANCE, MOST_VARIANCE)
 
 
-def neighbour_squares(t: Floats, sample: Sample) -> Floats:
+def _neighbour_squares(t: Floats, sample: Sample) -> Floats:
     """Squared, standardised misses of the line through each site's two neighbours."""
     y, variance = sample.y, 1 / sample.weights
     if len(y) == 2:
@@ -36,8 +40,21 @@ def neighbour_squares(t: Floats, sample: Sample) -> Floats:
     )
 
 
-def first_level(squares: Floats, sample: Sample) -> float:
-    """A constant level that needs no fitted curve, and ignores jumps and outliers."""
+def first_level(t: Floats, sample: Sample) -> tuple[float, float]:
+    """A constant level that needs no fitted curve, and a floor for later estimates.
+
+    When y has repeated values, as counts do, its typical residual may well be 0. The
+    floor then holds the level near the mean square.
+    """
+    squares = _neighbour_squares(t, sample)
+    level = _robust_level(squares, sample)
+    mostly_tied = sample.freedom.sum() > len(t)
+    plain = level if mostly_tied else _winsorise(squares, N_SPOILT).mean()
+    floor = max(sample.discreteness * plain, LEAST_VARIANCE * sample.weights.min())
+    return max(level, floor), floor
+
+
+def _robust_level(squares: Floats, sample: Sample) -> float:
     level = _capped_mean(squares)
     tied = sample.freedom > 0
     freedom = sample.freedom.sum()
@@ -58,15 +75,7 @@ def _capped_mean(squares: Floats) -> float:
     return float(level)
 
 
-def least_level(squares: Floats, sample: Sample) -> float:
-    """A floor for a y with repeated values, whose typical residual may well be 0."""
-    plain = winsorise(squares, 8).mean()
-    if sample.freedom.sum() > len(squares):
-        plain = first_level(squares, sample)
-    return max(sample.discreteness * plain, LEAST_VARIANCE * sample.weights.min())
-
-
-def winsorise(values: Floats, n_extremes: int) -> Floats:
+def _winsorise(values: Floats, n_extremes: int) -> Floats:
     """Cap the few largest values at ten times the next, if that is not 0."""
     rank = len(values) - 1 - min(n_extremes, len(values) // 4)
     cap = 10 * np.partition(np.abs(values), rank)[rank] or np.inf
@@ -74,47 +83,51 @@ def winsorise(values: Floats, n_extremes: int) -> Floats:
 
 
 def fit_level(
-    sample: Sample, level: Floats, squares: Floats, freedom: Floats, varying: bool
+    sample: Sample,
+    level: Floats,
+    squares: Floats,
+    freedom: Floats,
+    floor: float,
+    varying: bool,
 ) -> Floats:
     """Improve ``level`` from squared residuals that carry ``freedom`` degrees each."""
     scatter = np.minimum(sample.scatter, TIE_CAP * sample.freedom * level)
     squares, freedom = squares + scatter, freedom + sample.freedom
-    total = freedom.sum()
-    constant = np.full(len(level), (squares.sum() + np.median(level)) / (total + 1))
-    n_bins = int(min(total / FREEDOM_PER_BIN, MOST_BINS))
-    if not varying or n_bins < 3 or not squares.any():
-        return constant
+    constant = (squares.sum() + np.median(level)) / (freedom.sum() + 1)
+    local = _local_level(squares, freedom, floor) if varying else None
+    return np.maximum(np.full(len(level), constant) if local is None else local, floor)
 
-    middles = (np.cumsum(freedom) - freedom / 2) / total
-    _, bins = np.unique(
-        np.minimum(middles * n_bins, n_bins - 1) // 1, return_inverse=True
-    )
-    ranks = np.arange(len(level))
-    sizes = np.bincount(bins, freedom) + 1e-3
-    readings = (np.bincount(bins, squares) + 1e-3 * constant[0]) / sizes
+
+def _local_level(squares: Floats, freedom: Floats, floor: float) -> Floats | None:
+    """A smooth of the log variance over bins, or None if it does not clearly vary."""
+    n_bins = int(min(freedom.sum() / FREEDOM_PER_BIN, MOST_BINS))
+    if n_bins < 3:
+        return None
+    middles = (np.cumsum(freedom) - freedom / 2) / freedom.sum() * n_bins
+    _, bins = np.unique(np.minimum(middles, n_bins - 1) // 1, return_inverse=True)
+    sizes = np.maximum(np.bincount(bins, freedom), 1)
+    readings = np.log(np.maximum(np.bincount(bins, squares) / sizes, floor))
     logs = smooth_logs(
-        np.log(readings), special.polygamma(1, sizes.mean() / 2), VARYING_PENALTY
+        readings, special.polygamma(1, sizes.mean() / 2), VARYING_PENALTY
     )
     if np.ptp(logs) == 0:
-        return constant
-    centres = np.bincount(bins, ranks) / np.bincount(bins)
-    shape = np.exp(np.interp(ranks, centres, logs))
-    return shape * (squares / shape).sum() / total
+        return None
+    # The mean of a log is too low, so match the mean of the variances themselves.
+    logs += np.log(np.average(np.exp(np.minimum(readings - logs, STRAY)), None, sizes))
+    ranks = np.arange(len(squares))
+    return np.exp(np.interp(ranks, np.bincount(bins, ranks) / np.bincount(bins), logs))
 
 
 def level_without_curve(t: Floats, sample: Sample, varying: bool) -> Floats:
     """The level from neighbours and ties alone, for the paper's rules."""
-    squares = neighbour_squares(t, sample)
-    floor = least_level(squares, sample)
-    level = np.full(len(t), max(first_level(squares, sample), floor))
+    first, floor = first_level(t, sample)
+    level = np.full(len(t), first)
     if len(t) < 3 or sample.freedom.sum() > len(t):
         squares, share = np.zeros(len(t)), 0.0
-    else:
-        squares, share = np.pad(squares, 1, "edge"), 0.5  # the misses overlap
+    else:  # neighbouring misses overlap, so each is worth half
+        squares, share = np.pad(_neighbour_squares(t, sample), 1, "edge"), 0.5
     for _ in range(3):
         capped = np.minimum(squares, CAP * level) / CAPPED_SHARE
-        level = fit_level(
-            sample, level, share * capped, np.full(len(t), share), varying
-        )
-        level = np.maximum(level, floor)
+        freedom = np.full(len(t), share)
+        level = fit_level(sample, level, share * capped, freedom, floor, varying)
     return level

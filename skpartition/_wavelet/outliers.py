@@ -1,17 +1,22 @@
 """How much of the noise is outliers, and what they should count for."""
 
 import numpy as np
+from scipy import ndimage
 
 from .._typing import Floats
 from ._regimes import OUTLIER_WIDTH
 
-FIRST_RATE = 0.01
+FIRST_RATE = 0.001
 RARE = 1e-5  # the rate for clean data: only a point far beyond doubt is set aside
 RATES = np.array([RARE, 0.001, 0.003, 0.01, 0.03, 0.08, 0.16, 0.3])
 CLEAR_GAIN = 5.0  # in log-likelihood, before the noise is taken to have a heavy tail
-CLEAR_SHOULDERS = 1.0  # standard errors
-CLEAR_SKEW = 2.0  # standard errors
+PEAK_WINDOW = 9  # sites; a peak narrower than half of this stands out from the median
+TIP = 4.0  # deviations
+CLEAR_SHOULDERS = 1.5  # standard errors
+CHANCE_MATCHES = 2.0  # that clean noise supplies
+CLEAR_SKEW = 2.5  # standard errors
 CORE = 5.0  # deviations
+TAIL_GAP = 4.0  # a ratio between successive extreme residuals
 DISCRETE = 0.05  # the chance of two equal y, above which y is a count or a label
 
 
@@ -31,19 +36,23 @@ def estimate_rate(residuals: Floats, doubt: Floats, noise: Floats) -> float:
     return float(RATES[scores.argmax()])
 
 
-def rate_without_peaks(z: Floats, inlier: Floats) -> float:
-    """An upper limit on the rate, should the supposed outliers be tips of peaks.
+def has_peaks(y: Floats, noise: Floats) -> bool:
+    """Whether the points that stand out are the tips of narrow peaks.
 
-    The neighbours of a peak lean its way, and those of an outlier do not. If they
-    lean, only outliers that are matched by one of the opposite sign are believed.
+    The neighbours of a tip lean its way, and those of an outlier do not.
     """
-    z, outlier = z.clip(-3, 3), 1 - inlier
-    signs = outlier * np.sign(z) * (outlier > 0.5)
-    shoulders = signs[1:] @ z[:-1] + signs[:-1] @ z[1:]
-    if shoulders <= CLEAR_SHOULDERS * np.sqrt(2 * signs @ signs):
-        return 1.0
-    matched = outlier.sum() - abs(outlier @ np.sign(z))
-    return max((matched - 2) / len(z), RARE)
+    z = (y - ndimage.median_filter(y, PEAK_WINDOW, mode="mirror")) / np.sqrt(noise)
+    tips, z = np.sign(z) * (np.abs(z) > TIP), z.clip(-TIP, TIP)
+    z = (z - z.mean()) / max(z.std(), 1)  # skewed noise leans that way everywhere
+    shoulders = tips[1:] @ z[:-1] + tips[:-1] @ z[1:]
+    return bool(shoulders > CLEAR_SHOULDERS * np.sqrt(2 * tips @ tips))
+
+
+def matched_rate(residuals: Floats, inlier: Floats) -> float:
+    """The rate of outliers that are balanced by one of the opposite sign."""
+    outlier = 1 - inlier
+    matched = outlier.sum() - abs(outlier @ np.sign(residuals))
+    return max((matched - CHANCE_MATCHES) / len(inlier), RARE)
 
 
 def robust_weights(residuals: Floats, inlier: Floats, noise: Floats) -> Floats:
@@ -62,5 +71,16 @@ def is_lopsided(z: Floats, counts: Floats, discreteness: float) -> bool:
     if not core.any():
         return False
     z, counts = z[core], counts[core]
-    cubes = (z - np.average(z, weights=counts)) ** 3
-    return bool(abs(counts @ cubes) > CLEAR_SKEW * np.sqrt(counts @ cubes**2) * 0.63)
+    z = z - np.average(z, weights=counts)
+    # Taking out the linear term allows for the mean having been estimated.
+    cubes = z**3 - 3 * np.average(z**2, weights=counts) * z
+    return bool(abs(counts @ cubes) > CLEAR_SKEW * np.sqrt(counts @ cubes**2))
+
+
+def end_of_tail(z: Floats, discreteness: float) -> float:
+    """The size at which the tail of the noise ends. Beyond a wide gap lie outliers."""
+    tail = np.sort(np.append(np.abs(z[np.abs(z) > CORE]), CORE))
+    breaks = np.append(tail[1:] > TAIL_GAP * tail[:-1], True)
+    if discreteness > DISCRETE and len(tail) > 1:
+        breaks[0] = False  # a rare event may stand far from the zeros
+    return float(tail[breaks.argmax()])

@@ -9,12 +9,13 @@ from ._filters import add_variances
 from .basis import cell_centres, decompose, dyadic_size, reconstruct, spread_variances
 from .curve import Estimate
 from .design import Design, Interpolation
-from .noise import level_without_curve, site_variances
+from .noise import LEAST_VARIANCE, MOST_VARIANCE, level_without_curve
 from .rules import RULES
 from .sample import Sample
 from .settings import Settings
 
-LEAST_TABLE = 2**15  # cells on which the printed sum evaluates the wavelets
+# The printed sum reads the wavelets from a table this fine.
+LEAST_TABLE, CELLS_PER_WAVELET = 2**15, 16
 SITES_PER_CALL = 2**15  # so that Ctrl-C is prompt
 
 
@@ -26,15 +27,16 @@ def fit_paper(
         level = level_without_curve(design.t, sample, settings.varying)
     else:
         level = np.full(n_sites, known)
-    noise = site_variances(sample, level)
+    noise = (level / sample.weights).clip(LEAST_VARIANCE, MOST_VARIANCE)
     n = n_sites + sample.freedom.sum()
-    n_kept = dyadic_size(n_sites)
     if settings.empirical:
-        to_grid = point_masses(design.u, sample.weights, max(LEAST_TABLE, 2 * n_kept))
+        n_kept = 2 ** (int(np.log2(n_sites / np.log(n_sites))) + 1)  # 2^j <= n / log n
+        size = max(LEAST_TABLE, CELLS_PER_WAVELET * n_kept)
+        to_grid = point_masses(design.u, sample.weights, size)
+        origin = sample.origin  # the printed sum changes if y is centred
     else:
-        to_grid = resampling(design.u, n_kept)
-    # The printed sum depends on the origin of y, so it must see the caller's.
-    origin = sample.origin if settings.empirical else 0.0
+        n_kept = dyadic_size(n_sites)
+        to_grid, origin = resampling(design.u, n_kept), 0.0
 
     b = decompose(to_grid @ (sample.y - origin), settings.wavelet)
     gamma2 = coefficient_variances(to_grid, noise, settings.taps)

@@ -1,4 +1,10 @@
-"""The three shrinkage rules that Pham Ngoc compares."""
+"""The three shrinkage rules that Pham Ngoc compares.
+
+Each takes the coefficients b, their variances gamma2 and their levels j, with the
+number of observations n and the noise variance sigma2.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy import special
@@ -32,15 +38,10 @@ def large_variance(
     w: float | None = None,
     tau2: float | None = None,
 ) -> Floats:
-    """E1: the same wide prior at every level, up to 2^j = n / log n."""
+    """E1: the same wide prior at every level."""
     w = 20 / np.sqrt(n) if w is None else w
     tau2 = 20 * sigma2 / np.sqrt(n * np.log(n)) if tau2 is None else tau2
-    return posterior_median(b, gamma2, np.full(1, tau2), np.log([w])) * (
-        j <= np.log2(n / np.log(n)) + CUT
-    )
-
-
-CUT = 0
+    return posterior_median(b, gamma2, np.full(1, tau2), np.log([w]))
 
 
 def small_variance(
@@ -66,7 +67,7 @@ def universal(
     return np.where(b**2 > 2 * np.log(n) * gamma2, b, 0)
 
 
-RULES = {
+RULES: dict[str, Callable[..., Floats]] = {
     "large_variance": large_variance,
     "small_variance": small_variance,
     "universal": universal,

@@ -8,7 +8,7 @@ from scipy import ndimage
 from .._typing import Floats, Integers
 from .table import Table
 
-STRAY_QUARTILES = 8.0  # 5.4 deviations of normal noise
+STRAY_QUARTILES = 7.0  # 4.7 deviations of normal noise
 FARTHEST = 1e6  # in spreads; only an outlier lies beyond, and its size is immaterial
 
 
@@ -76,4 +76,4 @@ def _trust_within_ties(site: Integers, y: Floats, weights: Floats) -> Floats:
     limits = STRAY_QUARTILES * np.maximum(np.minimum(below, above), typical)[site]
     relative = np.minimum(weights / (np.bincount(site, weights) / sizes)[site], 1)
     distances = np.abs(y - medians[site]) * np.sqrt(relative) * crowded[site]
-    return (limits / np.maximum(distances, limits)) ** 2
+    return (limits / np.maximum(distances, limits)) ** 4

@@ -17,10 +17,9 @@ from .pilot import Pilot
 
 CELLS_PER_SITE = 2
 PASSES = 2
-STEPS = 6  # per pass; the start is close, and more steps gain nothing
+STEPS = 8  # per pass; the start is close, and more steps gain nothing
 PRIOR_SCALE = 1.5  # prior variance over squared coefficient, which is already shrunk
 LEAST_PRIOR = 0.01  # in noise variances; bounds the condition number
-LEVEL_SHARE = 0.0
 LEAST_PRECISION = 1e-3  # of the median, for coefficients that lie over a hole
 
 
@@ -36,8 +35,7 @@ def shrink(pilot: Pilot, taps: Floats, at_knots: Interpolation) -> Floats:
     at_cells = Interpolation.at(np.interp(cells, t, np.arange(n)), n)
     at_sites = from_grid(t)
     # Jumps, and the kinks that the mirror makes of a slope, would need many wavelets.
-    baseline = pilot.steps()
-    baseline += _line(t, pilot.y - pilot.posterior.residual - baseline)
+    baseline = pilot.steps + _line(t, pilot.values - pilot.steps)
     curve = pilot.curve(at_cells) - at_cells(baseline)
     del cells, at_cells
 
@@ -62,12 +60,9 @@ def _refit(
     at_sites: Interpolation,
     frame: Frame,
 ) -> Floats:
-    squares = frame.analyse(curve) ** 2
-    if LEVEL_SHARE:
-        for level in np.split(squares, np.cumsum(frame.lengths[:-1])):
-            level += LEVEL_SHARE * np.median(level)
-    prior_precisions = 1 / (PRIOR_SCALE * squares + LEAST_PRIOR / precisions)
-    del squares
+    prior_precisions = 1 / (
+        PRIOR_SCALE * frame.analyse(curve) ** 2 + LEAST_PRIOR / precisions
+    )
     posterior_variances = 1 / (prior_precisions + precisions)
 
     def hessian(change: Floats) -> Floats:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._typing import Floats, Integers
+from .._typing import Floats
 
 LEAST_WEIGHT = 1e-30  # of the heaviest row; lighter ones could not affect the fit
+RECURRING_SHARE = 0.25  # of rows whose x and y both recur, in a table of replicates
 
 
 @dataclass(frozen=True)
@@ -35,40 +36,29 @@ def make_table(X: Floats, y: Floats, weights: Floats) -> Table:
     totals = np.add.reduceat(weights[order] / unit, starts)
 
     _, level, sizes = np.unique(y, return_inverse=True, return_counts=True)
-    counts = np.ones(len(y))
-    if _are_replicates(weights, totals, np.cumsum(new_x)[starts], sizes[level]):
-        counts = totals * unit
-    shares = np.bincount(level, counts / counts.sum())
+    shares = totals / totals.sum()
+    discreteness = max(np.sum(np.bincount(level, shares) ** 2) - shares @ shares, 0)
+    # Identical rows are separate observations when x and y both take few values, as
+    # with counts at fixed doses. If either is continuous they can only be copies,
+    # which say nothing about the noise.
+    site = np.cumsum(new_x)[starts]
+    recurring = shares @ ((np.bincount(site)[site] > 1) & (sizes[level] > 1))
+    whole = weights.max() < 2**53 and not np.any(weights % 1)
+    replicated = whole and recurring > RECURRING_SHARE * (1 - discreteness)
     centre = float(np.partition(y, len(y) // 2)[len(y) // 2])
     scale = _power_of_two(np.abs(y / 2 - centre / 2).max())
     return Table(
         X,
         y / scale - centre / scale,
         totals / totals.max(),
-        counts,
+        totals * unit if replicated else np.ones(len(y)),
         centre,
         scale,
         unit * float(totals.max()),
-        float(
-            shares @ shares - np.sum((counts / counts.sum()) ** 2) * (counts.max() == 1)
-        ),
+        float(discreteness),
     )
 
 
 def _power_of_two(value: float) -> float:
     """A divisor of about that size which rounds nothing."""
     return float(np.ldexp(1.0, min(np.frexp(value)[1], 1023)))
-
-
-def _are_replicates(
-    weights: Floats, totals: Floats, site: Integers, n_with_same_y: Integers
-) -> bool:
-    """Whether identical rows are separate observations rather than copies.
-
-    They are when x and y both take few values, as with counts at fixed doses. When
-    either is continuous they can only be copies, which say nothing about the noise.
-    """
-    if weights.max() > 2**53 or np.any(weights % 1):
-        return False
-    common = (np.bincount(site)[site] > 1) & (n_with_same_y > 1)
-    return bool(totals @ common > totals.sum() / 4)
