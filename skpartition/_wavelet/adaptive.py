@@ -1,4 +1,4 @@
-"""The default fit of one column: pilot, wavelet shrinkage, and the smooth rival."""
+"""The default fit of one column: a pilot, wavelet shrinkage, and smoother rivals."""
 
 from typing import NamedTuple
 
@@ -19,12 +19,15 @@ from .table import Table
 
 JUMP_CUTS = (0.5, 0.04)  # the probabilities of a sure jump and of a doubtful one
 MOST_JUMPS = 24  # with more, the curve is not one that the smooth prior suits
-HOPELESS = -30.0  # log odds that no doubtful jump could make up
+HOPELESS = -30.0  # log odds that no variant of a rival could make up
 JUMP_COST = 1.1  # a blurred step fits a little better than any sharp one would
 # The pilot's evidence stands in for the wavelets'. These corrections, in nats, are for
 # their gain over it, and for the regime shares that it tuned and a steady fit did not.
-SMOOTH_CREDIT, STEADY_CREDIT = -2.0, 3.0
+SMOOTH_CREDIT, STEADY_CREDIT = -2.0, 4.0
 TEMPERATURE = 3.0  # no prior is the truth, so Bayes factors overstate the case
+NOISE_SCALES = (1.0, 0.4, 0.12, 0.02)  # of the pilot's noise variance
+FEW_TIES = 0.1  # per site; more measure the noise directly
+ORDINARY = 3.0  # deviations, within which the robust fit has dropped nothing
 OVERSHOOT = 0.25  # of the range of y, that the curve may pass beyond it
 
 
@@ -32,35 +35,61 @@ class Candidate(NamedTuple):
     log_odds: float  # against the wavelet fit
     values: Floats  # at the knots
     variances: Floats
+    noise_scale: float = 1.0
 
 
 def fit_adaptive(
-    design: Design, sample: Sample, known: float | None, settings: Settings
+    design: Design,
+    sample: Sample,
+    table: Table,
+    known: float | None,
+    settings: Settings,
 ) -> Estimate:
     pilot = fit_pilot(design.t, sample, known, settings.varying)
+    noise_in_doubt = known is None and sample.freedom.sum() < FEW_TIES * len(design.x)
+    estimate = restore_mean(
+        average_fits(design, pilot, settings, noise_in_doubt), design, sample, table
+    )
+    low, high = sample.rows.min(), sample.rows.max()
+    # The mean of labels or counts lies among them, but a peak may fall between sites.
+    margin = OVERSHOOT * (high - low) * (sample.discreteness <= outliers.DISCRETE)
+    return estimate._replace(values=estimate.values.clip(low - margin, high + margin))
+
+
+def average_fits(
+    design: Design, pilot: Pilot, settings: Settings, noise_in_doubt: bool
+) -> Estimate:
+    """The wavelet fit and its rivals, each weighted by its evidence."""
     at_knots = design.at_knots
     fits = [
         Candidate(
             0.0, shrink(pilot, settings.taps, at_knots), pilot.variance(at_knots)
         ),
         *smooth_rivals(design, pilot),
-        *steady_rivals(design, pilot),
+        *steady_rivals(design, pilot, noise_in_doubt),
     ]
     shares = special.softmax([fit.log_odds / TEMPERATURE for fit in fits])
     values = np.average([fit.values for fit in fits], axis=0, weights=shares)
     errors = [fit.variances + (fit.values - values) ** 2 for fit in fits]
     variances = np.average(errors, axis=0, weights=shares)
-    margin = OVERSHOOT * np.ptp(sample.y)
-    values = values.clip(sample.y.min() - margin, sample.y.max() + margin)
-    return Estimate(values, variances, pilot.level)
+    noise_scale = shares @ [fit.noise_scale for fit in fits]
+    return Estimate(values, variances, pilot.level * noise_scale)
 
 
-def steady_rivals(design: Design, pilot: Pilot) -> list[Candidate]:
-    steady = pilot.steady()
-    gain = steady.evidence - pilot.evidence + STEADY_CREDIT
-    return [
-        Candidate(gain, steady.curve(design.at_knots), steady.variance(design.at_knots))
-    ]
+def steady_rivals(
+    design: Design, pilot: Pilot, noise_in_doubt: bool
+) -> list[Candidate]:
+    """Steady fits. A fast oscillation passes for noise, so less noise is tried too."""
+    rivals: list[Candidate] = []
+    for scale in NOISE_SCALES if noise_in_doubt else NOISE_SCALES[:1]:
+        steady, at_knots = pilot.steady(scale), design.at_knots
+        gain = steady.evidence - pilot.evidence + STEADY_CREDIT
+        rivals.append(
+            Candidate(gain, steady.curve(at_knots), steady.variance(at_knots), scale)
+        )
+        if gain < HOPELESS:
+            break
+    return rivals
 
 
 def smooth_rivals(design: Design, pilot: Pilot) -> list[Candidate]:
@@ -92,17 +121,17 @@ def _smooth_rival(design: Design, pilot: Pilot, segment: Floats) -> Candidate:
 
 
 def restore_mean(
-    estimate: Estimate, design: Design, y: Floats, table: Table
+    estimate: Estimate, design: Design, sample: Sample, table: Table
 ) -> Estimate:
     """Give back the tail that a robust fit drops, if the noise itself is skewed.
 
-    ``y`` is the response of each row. Rare events and long right tails are part of
-    the conditional mean, which is what a regressor is asked for.
+    Rare events and long right tails are part of the conditional mean, which is what a
+    regressor is asked for.
     """
     site = design.site
     deviations = np.sqrt(estimate.level[site] / table.weights)
-    z = (y - estimate.values[design.site_knots][site]) / deviations
-    if np.abs(z).max() < 3 or not outliers.is_lopsided(
+    z = (sample.rows - estimate.values[design.site_knots][site]) / deviations
+    if np.abs(z).max() < ORDINARY or not outliers.is_lopsided(
         z, table.counts, table.discreteness
     ):
         return estimate
@@ -116,6 +145,6 @@ def restore_mean(
     tail, variances = fit(at_knots, np.zeros(len(at_knots)))
     return Estimate(
         estimate.values + tail,
-        estimate.variances + variances,
+        np.maximum(estimate.variances, variances),
         estimate.level * inflation,
     )

@@ -16,7 +16,7 @@ ROUGHEST_BEND = 20.0  # lets the curve follow a peak one site wide
 JUMP_VARIANCE = 8.0  # wide, so that small wiggles are not explained as jumps
 VAGUE_VARIANCE = 10.0
 # The smoothest regime averages over this share of the sites, within these limits.
-SMOOTHEST_SHARE, SMOOTHEST_SITES = 0.33, (10, 3000)
+SMOOTHEST_SHARE, SMOOTHEST_SITES = 0.6, (10, 3000)
 # Chances per site of moving to a regime of similar roughness, and to any regime.
 STEP_RATE, LEAP_RATE = 0.2, 0.005
 STEP_REACH = 3.0  # in log variance
@@ -85,8 +85,7 @@ def steady_chain(n: int, typical: float) -> Chain:
 def _bends(count: int, n: int, typical: float) -> Floats:
     # A bend of v / h^4 averages noise of variance v over about h sites.
     reach = np.clip(SMOOTHEST_SHARE * n, *SMOOTHEST_SITES)
-    ends = np.log([typical / reach**4, ROUGHEST_BEND * (1 + typical)])
-    return np.exp(np.linspace(*ends, count))
+    return np.geomspace(typical / reach**4, ROUGHEST_BEND * (1 + typical), count)
 
 
 def run_chain(

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._typing import Floats
-from .adaptive import fit_adaptive, restore_mean
+from .adaptive import fit_adaptive
 from .basis import cell_centres, decompose, dyadic_size
 from .curve import Curve, Estimate
 from .design import Design
 from .paper import fit_paper
-from .sample import FARTHEST, make_sample
+from .sample import make_sample
 from .settings import Settings
 from .table import Table
 
@@ -47,10 +47,12 @@ class ColumnFit:
             cells = cell_centres(dyadic_size(len(design.x)))
             on_grid = np.interp(cells, design.at_knots(design.u), estimate.values)
             details = decompose(on_grid, settings.wavelet)[1:]
+        with np.errstate(over="ignore"):  # a stated noise may dwarf y
+            std = self.spread * np.sqrt(estimate.variances) * scale
         return Curve(
             design.knots(),
             (self.centre - mean + self.spread * estimate.values) * scale,
-            self.spread * np.sqrt(estimate.variances) * scale,
+            np.minimum(std, np.finfo(float).max),
             self.spread * details * scale,
         )
 
@@ -66,10 +68,7 @@ def fit_column(
         sigma = settings.sigma / table.scale / table.weight_unit**0.5 / sample.spread
         known = min(max(sigma, 1e-100), 1e100) ** 2
     if robust:
-        estimate = fit_adaptive(design, sample, known, settings)
-        limit = FARTHEST * sample.spread
-        rows = (y - sample.centre).clip(-limit, limit) / sample.spread
-        estimate = restore_mean(estimate, design, rows, table)
+        estimate = fit_adaptive(design, sample, table, known, settings)
     else:
         estimate = fit_paper(design, sample, known, settings)
     return ColumnFit(design, estimate, sample.centre, sample.spread)

@@ -14,6 +14,10 @@ KNOTS_PER_GAP = 2  # of mean width; as fine as the grid of the wavelets
 LEAST_KNOTS = 512  # so that a curve through few points is still drawn smoothly
 
 
+def sum_by(index: Integers, values: Floats, size: int = 0) -> Floats:
+    return np.bincount(index, values, size).astype(np.float64, copy=False)
+
+
 @dataclass(frozen=True)
 class Interpolation:
     """Linear interpolation from ``size`` values, as a map with a transpose."""
@@ -34,8 +38,8 @@ class Interpolation:
 
     def transpose(self, values: Floats) -> Floats:
         right = values * self.fraction
-        totals = np.bincount(self.index, values - right, self.size)
-        totals[1:] += np.bincount(self.index, right, self.size - 1)
+        totals = sum_by(self.index, values - right, self.size)
+        totals[1:] += sum_by(self.index, right, self.size - 1)
         return totals
 
     def matrix(self) -> sparse.csr_array:
@@ -95,4 +99,4 @@ def make_design(column: Floats, counts: Floats, design_cdf: Any) -> Design:
     x, site = np.unique(column, return_inverse=True)
     if design_cdf is None:
         return Design(x, estimate_cdf(x), site)
-    return Design(x, evaluate_cdf(design_cdf, x, np.bincount(site, counts)), site)
+    return Design(x, evaluate_cdf(design_cdf, x, sum_by(site, counts)), site)

@@ -1,7 +1,7 @@
 """The noise level: the variance, at each site, of a row of weight 1."""
 
 import numpy as np
-from scipy import special
+from scipy import ndimage, special
 
 from .._typing import Floats
 from .levels import STRAY, smooth_logs
@@ -11,19 +11,25 @@ from .sample import Sample
 LEAST_VARIANCE, MOST_VARIANCE = 1e-9, 1e12
 # Squares are capped at 2.5 deviations, which leaves this share of a normal variance.
 CAP, CAPPED_SHARE = 6.25, 0.9776
+CAP_WINDOW = 15  # sites whose median sets a local cap
+OVERLAP = 0.5  # degrees of freedom in each neighbour square, as they share points
 MEDIAN_SQUARE = 0.455  # of a standard normal
 TIE_CAP = 9.0  # a site's scatter may raise its variance this much in one round
 LEVEL_FREEDOM = 12.0  # how many degrees a site's own scatter must outweigh
 N_SPOILT = 9  # neighbour squares that three outliers spoil
-FREEDOM_PER_BIN, MOST_BINS = 6, 64
+FREEDOM_PER_BIN, BINS_PER_ROOT = 6, 3  # the second limits the bins of large samples
 # Signal that is mistaken for local noise is lost, so a varying level must be clear.
 VARYING_PENALTY = 3.5
 
 
 def site_variances(sample: Sample, level: Floats) -> Floats:
-    """The variance of each mean. Ties that disagree widely make theirs less sure."""
-    level = np.maximum(level, sample.scatter / (sample.freedom + LEVEL_FREEDOM))
     return (level / sample.weights).clip(LEAST_VARIANCE, MOST_VARIANCE)
+
+
+def robust_variances(sample: Sample, level: Floats) -> Floats:
+    """The same, but ties that disagree widely make their mean less sure."""
+    own = sample.scatter / (sample.freedom + LEVEL_FREEDOM)
+    return site_variances(sample, np.maximum(level, own))
 
 
 def _neighbour_squares(t: Floats, sample: Sample) -> Floats:
@@ -54,6 +60,16 @@ def first_level(t: Floats, sample: Sample) -> tuple[float, float]:
     return max(level, floor), floor
 
 
+def first_local_level(t: Floats, sample: Sample, floor: float) -> Floats | None:
+    """A level that varies, if neighbours suggest one. It may be rough signal."""
+    if len(t) < 3 or sample.freedom.sum() > len(t):
+        return None  # ties measure the local noise without this help
+    squares = np.pad(_neighbour_squares(t, sample), 1, "edge")
+    nearby = ndimage.median_filter(squares, CAP_WINDOW, mode="mirror") / MEDIAN_SQUARE
+    capped = np.minimum(squares, CAP * nearby)
+    return _local_level(OVERLAP * capped, np.full(len(t), OVERLAP), floor)
+
+
 def _robust_level(squares: Floats, sample: Sample) -> float:
     level = _capped_mean(squares)
     tied = sample.freedom > 0
@@ -64,7 +80,7 @@ def _robust_level(squares: Floats, sample: Sample) -> float:
     cap = TIE_CAP * (np.median(within) / MEDIAN_SQUARE or np.inf)
     scatter = np.minimum(within, cap) @ sample.freedom[tied]
     # Neighbours also differ by signal, so ties take over once there are many.
-    say = len(squares) / 2 * min(1, len(squares) / freedom) ** 2
+    say = OVERLAP * len(squares) * min(1, len(squares) / freedom) ** 2
     return float((say * level + scatter) / (say + freedom))
 
 
@@ -100,7 +116,9 @@ def fit_level(
 
 def _local_level(squares: Floats, freedom: Floats, floor: float) -> Floats | None:
     """A smooth of the log variance over bins, or None if it does not clearly vary."""
-    n_bins = int(min(freedom.sum() / FREEDOM_PER_BIN, MOST_BINS))
+    n_bins = int(
+        min(freedom.sum() / FREEDOM_PER_BIN, BINS_PER_ROOT * np.sqrt(freedom.sum()))
+    )
     if n_bins < 3:
         return None
     middles = (np.cumsum(freedom) - freedom / 2) / freedom.sum() * n_bins
@@ -121,13 +139,10 @@ def _local_level(squares: Floats, freedom: Floats, floor: float) -> Floats | Non
 def level_without_curve(t: Floats, sample: Sample, varying: bool) -> Floats:
     """The level from neighbours and ties alone, for the paper's rules."""
     first, floor = first_level(t, sample)
-    level = np.full(len(t), first)
-    if len(t) < 3 or sample.freedom.sum() > len(t):
-        squares, share = np.zeros(len(t)), 0.0
-    else:  # neighbouring misses overlap, so each is worth half
-        squares, share = np.pad(_neighbour_squares(t, sample), 1, "edge"), 0.5
-    for _ in range(3):
-        capped = np.minimum(squares, CAP * level) / CAPPED_SHARE
-        freedom = np.full(len(t), share)
-        level = fit_level(sample, level, share * capped, freedom, floor, varying)
-    return level
+    level, nothing = np.full(len(t), first), np.zeros(len(t))
+    if not varying:
+        return level
+    if sample.freedom.sum() > len(t):
+        return fit_level(sample, level, nothing, nothing, floor, varying)
+    local = first_local_level(t, sample, floor)
+    return level if local is None else np.maximum(local, floor)

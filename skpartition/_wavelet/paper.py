@@ -9,7 +9,7 @@ from ._filters import add_variances
 from .basis import cell_centres, decompose, dyadic_size, reconstruct, spread_variances
 from .curve import Estimate
 from .design import Design, Interpolation
-from .noise import LEAST_VARIANCE, MOST_VARIANCE, level_without_curve
+from .noise import level_without_curve, site_variances
 from .rules import RULES
 from .sample import Sample
 from .settings import Settings
@@ -27,7 +27,7 @@ def fit_paper(
         level = level_without_curve(design.t, sample, settings.varying)
     else:
         level = np.full(n_sites, known)
-    noise = (level / sample.weights).clip(LEAST_VARIANCE, MOST_VARIANCE)
+    noise = site_variances(sample, level)
     n = n_sites + sample.freedom.sum()
     if settings.empirical:
         n_kept = 2 ** (int(np.log2(n_sites / np.log(n_sites))) + 1)  # 2^j <= n / log n

@@ -13,10 +13,19 @@ from .._typing import Floats, Mask
 from . import outliers
 from .chain import N_SMOOTH, Posterior, run_chain, steady_chain, switching_chain
 from .design import Interpolation
-from .noise import first_level, fit_level, site_variances
+from .noise import (
+    LEAST_VARIANCE,
+    first_level,
+    first_local_level,
+    fit_level,
+    robust_variances,
+)
 from .sample import Sample
 
-ROUNDS = 4  # more change the error by less than 1%
+# Rounds of estimation. The extra ones run only while the noise level is still falling,
+# as it does when a fast oscillation inflated the first estimate.
+LEAST_ROUNDS, MOST_ROUNDS, FALLING = 3, 10, 0.93
+CLEAR_GAIN = 10.0  # in nats; the local level was fitted to the same data
 FIRST_JUMP_RATE = 0.003
 PRIOR_JUMPS = 0.5  # added to the number found
 PRIOR_SHARE = 0.003  # added to each regime's, so that none dies out
@@ -76,11 +85,12 @@ class Pilot:
         swell = inside * sudden[at.index] + inside**3 * gradual[at.index]
         return at(posterior.variance) + swell
 
-    def steady(self) -> "Pilot":
-        """The fit with the same noise, but one roughness all along x."""
-        chain = steady_chain(len(self.t), float(np.median(self.noise)))
-        posterior, _ = run_chain(chain, self.t, self.y, self.noise, self.outlier_rates)
-        return replace(self, posterior=posterior)
+    def steady(self, noise_scale: float) -> "Pilot":
+        """The fit with one roughness all along x, and the noise variance rescaled."""
+        noise = np.maximum(self.noise * noise_scale, LEAST_VARIANCE)
+        chain = steady_chain(len(self.t), float(np.median(noise)))
+        posterior, _ = run_chain(chain, self.t, self.y, noise, self.outlier_rates)
+        return replace(self, posterior=posterior, noise=noise)
 
 
 def fit_pilot(t: Floats, sample: Sample, known: float | None, varying: bool) -> Pilot:
@@ -88,22 +98,35 @@ def fit_pilot(t: Floats, sample: Sample, known: float | None, varying: bool) -> 
     n = len(t)
     first, floor = first_level(t, sample)
     level = np.full(n, first if known is None else known)
-    noise = site_variances(sample, level)
+    noise = robust_variances(sample, level)
     typical = float(np.median(noise))
     chain = switching_chain(np.ones(N_SMOOTH), FIRST_JUMP_RATE, n, typical)
     # Ties were screened against their median, which only a majority can corrupt.
     majority = 1 + sample.freedom // 2
     rates = outliers.FIRST_RATE**majority
-    for _ in range(ROUNDS - 1):
-        posterior, totals = run_chain(chain, t, sample.y, noise, rates)
+    posterior, totals = run_chain(chain, t, sample.y, noise, rates)
+    # Loud noise that was once fitted as signal would never be recognised, so a noise
+    # level that varies must compete from the start.
+    local = first_local_level(t, sample, floor) if varying and known is None else None
+    if local is not None:
+        local_noise = robust_variances(sample, local)
+        rival = run_chain(chain, t, sample.y, local_noise, rates)
+        gain = rival[0].log_likelihood.sum() - posterior.log_likelihood.sum()
+        if gain > CLEAR_GAIN:
+            level, noise, (posterior, totals) = local, local_noise, rival
+
+    for done in range(1, MOST_ROUNDS + 1):
+        before = level.mean()
         jump_rate = min((totals[-1] + PRIOR_JUMPS) / n, 0.5)
         chain = switching_chain(totals[:-1] / n + PRIOR_SHARE, jump_rate, n, typical)
         if known is None:
             squares, freedom = _noise_squares(posterior, noise)
             level = fit_level(sample, level, squares * level, freedom, floor, varying)
-            noise = site_variances(sample, level)
+            noise = robust_variances(sample, level)
         rates = _refit_rate(posterior, sample.y, noise, majority == 1) ** majority
-    posterior, _ = run_chain(chain, t, sample.y, noise, rates)
+        posterior, totals = run_chain(chain, t, sample.y, noise, rates)
+        if done >= LEAST_ROUNDS and level.mean() > FALLING * before:
+            break
     return Pilot(t, sample.y, posterior, level, noise, rates, chain.share[-1])
 
 

@@ -87,7 +87,7 @@ def conjugate_gradients(
     direction, previous = np.zeros(len(start)), 1.0
     for _ in range(n_steps):
         step = preconditioner(residual)
-        size = residual @ step
+        size = float(residual @ step)
         if size < 1e-12:
             break
         direction = step + size / previous * direction
