@@ -175,8 +175,8 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         self : AdaptivePartitionDensity
             The fitted estimator.
         """
-        vars(self).pop("_model", None)  # a failed refit must not leave the old model
-        method = resolve_method(vars(self))
+        self.__dict__.pop("_model", None)  # a failed refit must not leave the old model
+        method = resolve_method(self.__dict__)
         blocks = None
         if is_out_of_core(X):
             if method == "kernel":
@@ -191,7 +191,7 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         names = list(getattr(self, "feature_names_in_", range(rows.shape[1])))
         bounds = check_bounds(self.bounds, rows.shape[1])
         data = training_data(rows, sample_weight, bounds, names)
-        self._adopt(method, *fit_model(method, vars(self), data, blocks))
+        self._adopt(method, *fit_model(method, self.__dict__, data, blocks))
         return self
 
     def _adopt(self, method: str, model: DensityModel, resolution: Floats) -> None:
@@ -367,7 +367,7 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         return self._model_attribute("feature_importances").copy()
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_model" in vars(self)
+        return "_model" in self.__dict__
 
     def _fitted_model(self) -> DensityModel:
         if not self.__sklearn_is_fitted__():  # the full check is slow beside one query

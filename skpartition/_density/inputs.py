@@ -35,7 +35,7 @@ def training_data(
         weights = weights / weights.max()
         if not weights.all():
             X, weights = X[weights > 0], weights[weights > 0]
-    for feature in np.flatnonzero(np.isfinite(bounds).any(axis=1)):
+    for feature in np.flatnonzero(np.isfinite(bounds).any(axis=1)).tolist():
         low, high = bounds[feature]
         least, most = X[:, feature].min(), X[:, feature].max()
         if least < low or most > high:

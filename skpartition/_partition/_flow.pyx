@@ -116,8 +116,8 @@ cdef class Moves:
                     u[0] = u[0] * move.scale[side] + move.shift[side]
                     jacobian[row] *= move.scale[side]
                     node[row] = move.child + side
-            # One logarithm serves 16 trees, whose product is far from overflowing.
-            if number % 16 == 15 or number == n_trees - 1:
-                for row in range(count):
+            # Logarithms are slow, so one is taken only before the product overflows.
+            for row in range(count):
+                if number == n_trees - 1 or not 1e-100 < jacobian[row] < 1e100:
                     log_jacobian[row] += log(jacobian[row])
                     jacobian[row] = 1

@@ -23,7 +23,7 @@ cpdef enum Mode:
     INVERSE  # from the unit cube back to the row
     DRAW  # from normal noise and one uniform pick per block; no bounds
 
-cdef double NEGLIGIBLE = 1e-15  # of the likeliest component's weight
+cdef double NEGLIGIBLE = 1e-11  # of the likeliest component's weight
 cdef double MIN_MASS = 1e-12  # within the bounds; less would be rounding error
 cdef double LOG_ROOT_2PI = 0.9189385332046727
 

@@ -5,8 +5,13 @@ import numpy as np
 from libc.math cimport INFINITY, log
 
 
+cdef inline double height(double count, double mean) noexcept nogil:
+    """Observed over expected, tempered so that a chance near-tie gains little."""
+    return (count + 0.5) / (mean + 0.5 / (1 + count * count * count * count))
+
+
 def best_runs(const double[::1] observed, const double[::1] expected, double penalty):
-    """The edges of the runs, and their log-likelihood gain less the penalties.
+    """The runs' edges, their heights, and their gain in nats less the penalties.
 
     Both arrays are cumulative. Each run gets its own ratio of observed to expected.
     """
@@ -22,8 +27,7 @@ def best_runs(const double[::1] observed, const double[::1] expected, double pen
                 start = alive[i]
                 count = observed[stop] - observed[start]
                 mean = expected[stop] - expected[start]
-                # Half a row on each side keeps a chance near-tie from gaining much.
-                value[i] = best[start] + count * log((count + 0.5) / (mean + 0.5))
+                value[i] = best[start] + count * log(height(count, mean))
                 if value[i] - penalty > best[stop]:
                     best[stop], previous[stop] = value[i] - penalty, start
             # A start that trails by a whole penalty never leads (Killick et al., 2012).
@@ -34,8 +38,11 @@ def best_runs(const double[::1] observed, const double[::1] expected, double pen
             alive[kept] = stop
             n_alive = kept + 1
     stop = n_edges - 1
-    edges = [stop]
+    edges, heights = [stop], []
     while stop > 0:
-        stop = previous[stop]
-        edges.append(stop)
-    return np.array(edges[::-1]), best[n_edges - 1] + penalty
+        start = previous[stop]
+        count, mean = observed[stop] - observed[start], expected[stop] - expected[start]
+        edges.append(start)
+        heights.append(height(count, mean))
+        stop = start
+    return np.array(edges[::-1]), np.array(heights[::-1]), best[n_edges - 1] + penalty

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._typing import Floats
 from .flatten import Flattening, flatten
-from .margin import Asinh, SortedColumn, fit_asinh
+from .margin import Asinh, SortedColumn, fit_asinh, is_outside
 from .observations import Column
 from .spline import Spline, tabulate
 
@@ -43,16 +43,21 @@ def propose_warps(column: Column, weights: Floats) -> Candidates:
         return Candidates(warp, warp, warp)
     order = np.argsort(column.values)
     x, weights = column.values[order], weights[order]
-    data = SortedColumn(x, weights, np.r_[0, weights.cumsum()])
+    data = SortedColumn(x, weights)
     per_parameter = 0.5 * np.log(data.total + 1)
     linear = _scored(_standardiser(data, None), data, 2 * per_parameter)
-    if min(data.total, np.count_nonzero(np.diff(x) > 1e-9)) < MIN_ROWS_TO_BEND:
+    if data.size < MIN_ROWS_TO_BEND:
         return Candidates(linear, linear, linear)
 
-    asinh = fit_asinh(data)
+    # Point masses are left to the steps, unless they are nearly all that there is.
+    kept = is_outside(x, column.masses)
+    bulk = SortedColumn(x[kept], weights[kept])
+    if bulk.size < MIN_ROWS_TO_BEND:
+        column, bulk = replace(column, masses=column.masses[:0]), data
+    asinh = fit_asinh(bulk)
     curved = _scored(_standardiser(data, asinh), data, 4 * per_parameter)
     curved = curved if curved.score > linear.score else linear
-    flattening = flatten(column, data, asinh)
+    flattening = flatten(column, data, bulk, asinh)
     flat = _scored(flattening.spline, data, flattening.penalty + FLAT_HANDICAP)
     if flattening.meets_bound:  # a mixture of normals would dip there
         flat = replace(flat, final=True)
@@ -68,14 +73,14 @@ def propose_warps(column: Column, weights: Floats) -> Candidates:
 def _scored(spline: Spline, data: SortedColumn, penalty: float) -> ColumnWarp:
     z, log_slope = spline.forward(data.x)
     log_density = log_slope - 0.5 * (z**2 + np.log(2 * np.pi))
-    return ColumnWarp(spline, penalty, data.weights @ log_density - penalty)
+    return ColumnWarp(spline, penalty, float(data.weights @ log_density) - penalty)
 
 
 def _standardiser(data: SortedColumn, asinh: Asinh | None) -> Spline:
     t = asinh.forward(data.x) if asinh else data.x
     mean = data.weights @ t / data.total
     # The floor serves a row that holds nearly all the weight.
-    deviation = np.sqrt(max(data.weights @ (t - mean) ** 2 / data.total, 1e-12))
+    deviation = np.sqrt(data.weights @ (t - mean) ** 2 / data.total + 1e-12)
     low, high = t[0] - REACH * deviation, t[-1] + REACH * deviation
     t = np.linspace(low, high, int(10 * (high - low)) + 20 if asinh else 2)
     x = asinh.inverse(t) if asinh else t

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ..._typing import Floats, Mask
+from ._normals import log_density_terms, whiten
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +54,14 @@ class Components:
 
     def whitening(self) -> Floats:
         """The inverse of each covariance's lower Cholesky factor."""
-        return np.tril(np.linalg.inv(np.linalg.cholesky(self.covariances)))
+        return whiten(self.covariances)
+
+    def log_density_terms(self) -> tuple[Floats, Floats]:
+        return log_density_terms(self.counts, self.means, self.whitening())
 
     def first_margin(self) -> "Components":
-        return Components(self.counts, self.means[:, :1], self.covariances[:, :1, :1])
+        means, covariances = self.means[:, :1], self.covariances[:, :1, :1]
+        return Components(self.counts, means.copy(), covariances.copy())
 
     def shares(self, rows: Rows) -> Floats:
         """Each component's share of each of a few thousand rows."""

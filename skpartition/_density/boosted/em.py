@@ -5,14 +5,15 @@ and its moments are their weighted sums. So each step is two matrix products.
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import reduce
 
 import numpy as np
 from scipy.special import gammaln
 
 from ..._parallel import ordered_map, row_chunks
-from ..._typing import Floats, Integers
+from ..._typing import Floats
 from ._em import expand, share_rows
+from ._normals import centre_moments, whiten
 from .components import Components, Rows
 
 CACHE_VALUES = 80_000  # the products and shares of one chunk of rows stay in cache
@@ -21,6 +22,7 @@ MIN_VARIANCE = 1e-9  # in columns of variance about 1; exact relations reach it
 MIN_COUNT = 2.0  # a lighter component is dropped
 # Averaging mixtures removes much of the variance that the prior is there to remove.
 PRIOR_DISCOUNT = 0.35
+SETTLING_STEPS = 3  # for the halves of a split to draw apart
 GROWTH = 1.5
 # A mixture that is about to be split again needs neither convergence nor every row.
 STAGE_STEPS = 20
@@ -39,7 +41,7 @@ def single_normal(rows: Rows) -> Components:
     counts, scales = np.array([total]), np.geomspace(1e-8, 1, 41)
     strength, scale = _prior(counts, np.linalg.eigvalsh(scatter)[None], scales)
     covariance = (scatter + strength * scale * np.eye(d)) / (total + strength)
-    return Components(counts, mean[None], _floored(covariance[None]))
+    return Components(counts, mean[None], (covariance + MIN_VARIANCE * np.eye(d))[None])
 
 
 def growing_mixtures(
@@ -58,57 +60,46 @@ def growing_mixtures(
             MIN_STAGE_ROWS,
         )
         components, fit = improve(
-            components, rows[:n_rows], STAGE_STEPS, STAGE_TOLERANCE
+            components, rows[:n_rows], STAGE_STEPS, STAGE_TOLERANCE, PRIOR_DISCOUNT
         )
         yield components, fit
 
 
 def improve(
-    components: Components, rows: Rows, max_steps: int, tolerance: float = 0
+    components: Components,
+    rows: Rows,
+    max_steps: int,
+    tolerance: float = 0,
+    discount: float = 1,
 ) -> tuple[Components, float]:
-    """EM, until a step gains under ``tolerance`` per observation; and the mean fit."""
-    weights = rows.weights / rows.weights.sum()
-    fit, strength = -np.inf, None
+    """EM, until a step gains under ``tolerance`` per observation; and the mean fit.
+
+    The prior is centred on the components' mean precision, and its strength is
+    ``discount`` times that with the most evidence.
+    """
+    weights, d = rows.weights / rows.weights.sum(), rows.n_features
+    fit, strength, floor = -np.inf, discount * (d + 1), MIN_VARIANCE * np.eye(d)
     for step in range(max_steps):
-        coefficients, precisions = _coefficients(components)
+        coefficients, precision = components.log_density_terms()
         moments, log_density = _expect(coefficients, rows)
-        stale = step % 8 == 3  # first once the halves of a split have drawn apart
-        components, strength = _maximise(
-            moments, precisions, None if stale else strength
-        )
-        fit, previous = weights @ log_density, fit
-        if step > 4 and fit - previous < tolerance:
+        alive = moments[:, 0] >= min(MIN_COUNT, moments[:, 0].max())
+        counts, means, scatter = centre_moments(moments[alive], d)
+        root = whiten(precision[None])[0]
+        if step == min(SETTLING_STEPS, max_steps - 1):
+            inverse = np.linalg.inv(root)
+            spectra = np.linalg.eigvalsh(inverse.T @ scatter @ inverse)
+            strength = discount * _prior(counts, spectra, np.ones(1))[0]
+        scatter += np.dot(strength * root.T, root)
+        covariances = scatter / (counts + strength)[:, None, None] + floor
+        components = Components(counts, means, covariances)
+        fit, previous = float(np.dot(weights, log_density)), fit
+        if step > SETTLING_STEPS + 1 and fit - previous < tolerance:
             break
     return components, fit
 
 
 def log_densities(components: Components, rows: Rows) -> Floats:
-    return _expect(_coefficients(components)[0], rows)[1]
-
-
-@cache
-def _triangle(size: int) -> tuple[Integers, Integers, Integers]:
-    """The lower triangle's indices, and each entry's place among them."""
-    i, j = np.tril_indices(size)
-    place = np.empty((size, size), dtype=np.intp)
-    place[i, j] = place[j, i] = np.arange(len(i))
-    return i, j, place
-
-
-def _coefficients(components: Components) -> tuple[Floats, Floats]:
-    """Each component's weighted log density in the products, and its precision."""
-    whitening = components.whitening()
-    d = whitening.shape[1]
-    affine = np.concatenate([-whitening @ components.means[:, :, None], whitening], 2)
-    form = affine.transpose(0, 2, 1) @ affine
-    i, j, _ = _triangle(d + 1)
-    coefficients = form[:, i, j] * np.where(i == j, -0.5, -1)
-    coefficients[:, 0] += (
-        np.log(whitening.diagonal(0, 1, 2)).sum(axis=1)
-        + np.log(components.counts / components.counts.sum())
-        - 0.5 * d * np.log(2 * np.pi)
-    )
-    return np.ascontiguousarray(coefficients), form[:, 1:, 1:]
+    return _expect(components.log_density_terms()[0], rows)[1]
 
 
 def _expect(coefficients: Floats, rows: Rows) -> tuple[Floats, Floats]:
@@ -129,30 +120,10 @@ def _expect(coefficients: Floats, rows: Rows) -> tuple[Floats, Floats]:
     size = max(CACHE_VALUES // sum(coefficients.shape), 64) // 16 * 16 + 8
     chunks = row_chunks(len(rows), size)
     tasks = [chunks[task] for task in row_chunks(len(chunks), CHUNKS_PER_TASK)]
-    return np.sum(ordered_map(moments_of, tasks, rows.n_jobs), axis=0), log_density
+    return reduce(np.add, ordered_map(moments_of, tasks, rows.n_jobs)), log_density
 
 
-def _maximise(
-    moments: Floats, precisions: Floats, strength: float | None
-) -> tuple[Components, float]:
-    """The M step. The prior is centred on the components' mean precision."""
-    d = precisions.shape[1]
-    alive = moments[:, 0] >= min(MIN_COUNT, moments[:, 0].max())
-    square = moments[alive][:, _triangle(d + 1)[2]]
-    counts, sums = square[:, 0, 0], square[:, 1:, 0]
-    means = sums / counts[:, None]
-    scatter = square[:, 1:, 1:] - sums[:, :, None] * means[:, None, :]
-    typical = np.einsum("k,kij->ij", counts / counts.sum(), precisions[alive])
-    if strength is None:
-        root = np.linalg.cholesky(typical)
-        spectra = np.linalg.eigvalsh(root.T @ scatter @ root)
-        strength = PRIOR_DISCOUNT * _prior(counts, spectra, np.ones(1))[0]
-    covariances = scatter + strength * np.linalg.inv(typical)
-    covariances /= (counts + strength)[:, None, None]
-    return Components(counts, means, _floored(covariances)), strength
-
-
-def _prior(counts: Floats, spectra: Floats, scales: Floats) -> tuple[float, float]:
+def _prior(counts: Floats, spectra: np.ndarray, scales: Floats) -> tuple[float, float]:
     """The strength and scale of the Wishart prior with the most evidence.
 
     ``spectra`` are the scatter matrices' eigenvalues, relative to the prior's shape.
@@ -166,9 +137,3 @@ def _prior(counts: Floats, spectra: Floats, scales: Floats) -> tuple[float, floa
     evidence = (gammas + logs / 2).sum(axis=(2, 3))
     scale, strength = divmod(int(evidence.argmax()), len(before))
     return float(before.flat[strength]), float(scales[scale])
-
-
-def _floored(covariances: Floats) -> Floats:
-    variances = np.einsum("kii->ki", covariances)
-    variances += MIN_VARIANCE * (1 + np.abs(variances))
-    return covariances

@@ -13,9 +13,9 @@ import numpy as np
 from ..._parallel import ordered_map
 from ..._typing import Floats
 from .components import Components, Rows
-from .em import growing_mixtures, improve, log_densities, single_normal
+from .em import PRIOR_DISCOUNT, growing_mixtures, improve, log_densities, single_normal
 from .mixture import Mixture
-from .sizing import size_limit
+from .sizing import pruned_mixture, size_limit
 
 MAX_SIZE = 320
 MAX_FOLDS = 10
@@ -24,7 +24,7 @@ MAX_HELD_OUT = 10_000
 MIN_PROGRESS = 4e-3  # nats per observation over two sizes, for growth to go on
 # One small mixture is smoother and quicker, so it is kept if it loses under this.
 PLAIN_LOSS = 3e-3
-PLAIN_SIZES = 3
+PLAIN_SIZES = 6
 MIN_SHARE = 0.01
 STRAY_WEIGHT = 0.1  # observations in a broad component, which catches stray rows
 STRAY_DEVIATION = 2.0
@@ -49,10 +49,7 @@ def fit_blend(
     shares, blended = _stack(scores, weights)
     for stage, score in zip(stages[:PLAIN_SIZES], scores, strict=False):
         if np.average(blended - score, weights=weights) < PLAIN_LOSS:
-            plain = single_normal(rows)
-            if len(stage[0]) > 1:
-                plain = improve(stage[0], rows, 30, 1e-5)[0]
-            return ([(plain, 1.0)],) * 2
+            return ([(pruned_mixture(stage[0], rows), 1.0)],) * 2
 
     # Each fold was judged alone. Their average bears larger mixtures than one does.
     n_folds = len(stages[0])
@@ -61,7 +58,10 @@ def fit_blend(
     blend = [(fit, shares[k]) for k in kept for fit in stages[k]]
     # A step on all the rows lets each mixture see those that it was held from.
 
-    refitted = [(improve(fit, rows, 1)[0], share) for fit, share in blend]
+    refitted = [
+        (improve(fit, rows, 1, discount=PRIOR_DISCOUNT)[0], share)
+        for fit, share in blend
+    ]
     return refitted, blend[::n_folds]
 
 

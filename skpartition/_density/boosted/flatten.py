@@ -1,21 +1,21 @@
 """Warp one column to a standard normal, through its own estimated CDF."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from ..._typing import Floats
+from ..._typing import Floats, Mask
 from ._steps import best_runs
-from .margin import Asinh, BinnedRegression, SmoothFit, SortedColumn, Terms
+from .margin import Asinh, BinnedRegression, SmoothFit, SortedColumn, Terms, is_outside
 from .observations import Column
 from .spline import Spline, tabulate
 
 # A bound counts as the data's edge when it is no farther from the last value than
 # this many values are, inward.
 EDGE_ROWS = 8
+EDGE_HEIGHT = 0.05  # density at a bound, per quartile range, that counts as an edge
 # Steps show in a plot, so they must earn this much besides their penalties: in all,
 # and per observation. Spreading ties makes faint steps of its own.
 STEPS_HANDICAP = 6.0
@@ -34,55 +34,63 @@ class Flattening:
     meets_bound: bool  # the density is far from zero at one of the bounds
 
 
-def flatten(column: Column, data: SortedColumn, asinh: Asinh) -> Flattening:
-    x, n = data.x, data.total
-    near = np.abs(column.bounds - x[[0, -1]]) <= np.abs(
-        x[[EDGE_ROWS, -1 - EDGE_ROWS]] - x[[0, -1]]
+def flatten(
+    column: Column, data: SortedColumn, bulk: SortedColumn, asinh: Asinh
+) -> Flattening:
+    """``bulk`` is ``data`` without the column's point masses."""
+    n, ends = data.total, data.x[[0, -1]]
+    near = np.abs(column.bounds - ends) <= np.abs(
+        data.x[[EDGE_ROWS, -1 - EDGE_ROWS]] - ends
     )
-    low, high = np.where(near, column.bounds, x[[0, -1]])
-    terms = Terms(data, asinh, low, high)
-    edges = _within(low, high, data.normal_grid(128), asinh.grid(low, high, 96))
-    regression = _regression(terms, data, edges, column.masses, ~near)
-    plain = regression.best_family()
-    smooth = regression.extend(plain)
-    table = partial(_normal_scores, n=n)
-    smooth_density = _density(terms, smooth, n)
-    spline = smooth_spline = table(smooth_density, edges)
-    penalty = smooth.penalty + 0.5 * np.log(n) * (~near).sum()
-    steps_penalty = 0.0
+    low, high = np.where(near, column.bounds, ends)
+    terms = Terms(bulk, asinh, low, high)
+    grids = bulk.normal_grid(128), asinh.grid(low, high, 96), column.masses.ravel()
+    edges = _within(low, high, *grids)
+    regression = _regression(terms, bulk, edges, column.masses, ~near)
+    family = regression.best_family()
+    bumpy = regression.extend(family)
+    level = regression.fit([0], bumpy.expected)
 
+    def table(fit: SmoothFit, *steps: Floats) -> Spline:
+        return _normal_scores(_density(terms, fit, n), n, edges, *steps)
+
+    smooth = table(bumpy)
+    heights = _density(terms, bumpy, n)(np.array([low, high]))
+    spread = np.ptp(bulk.quantiles(np.array([0.25, 0.75])))
+    best = Flattening(
+        smooth,
+        smooth,
+        penalty=bumpy.penalty + 0.5 * np.log(n) * (~near).sum(),
+        steps_penalty=0,
+        meets_bound=bool((near & (heights * spread > EDGE_HEIGHT * n)).any()),
+    )
+
+    # Steps may do better on a plainer curve, which has not bent to imitate them.
     cells = _step_candidates(column, data, low, high)
-    observed = data.weight_below(cells)
-    to_beat = STEPS_HANDICAP + n * (
-        STEPS_MIN_GAIN_ROUNDED if column.rounded else STEPS_MIN_GAIN
-    )
-    cost = np.log(n) + 1  # of a step's place and height
-    smooth_expected = _expected(smooth_spline, cells, n)
-    for fit in dict.fromkeys([regression.fit([0], smooth.expected), plain, smooth]):
-        density = _density(terms, fit, n)
-        expected = (
-            smooth_expected
-            if fit is smooth
-            else _expected(table(density, edges), cells, n)
-        )
-        runs, gain = best_runs(observed, expected, cost)
-        gain += np.diff(observed) @ np.log(np.diff(expected) / np.diff(smooth_expected))
-        gain += smooth.penalty - fit.penalty
-        if not column.rounded and len(fit.chosen) == 1:
-            gain += n * STEPS_MIN_GAIN
+    observed, baseline = data.weight_below(cells), _expected(smooth, cells, n)
+    cost, to_beat = np.log(n) + 1, STEPS_HANDICAP  # for each step's place and height
+    unstepped = best
+    for fit in dict.fromkeys([level, family, bumpy]):
+        expected = baseline if fit is bumpy else _expected(table(fit), cells, n)
+        runs, factors, gain = best_runs(observed, expected, cost)
+        gain += float(np.diff(observed) @ np.log(np.diff(expected) / np.diff(baseline)))
+        gain += bumpy.penalty - fit.penalty
+        if column.rounded:
+            gain -= n * STEPS_MIN_GAIN_ROUNDED
+        elif fit is not level:
+            gain -= n * STEPS_MIN_GAIN
         if len(runs) > 2 and gain > to_beat:
-            heights = (np.diff(observed[runs]) + 0.5) / (np.diff(expected[runs]) + 0.5)
-            spline = table(density, edges, cells[runs], heights)
-            to_beat, steps_penalty = gain, cost * (len(runs) - 2)
-            steps_penalty += fit.penalty - smooth.penalty
-
-    heights = smooth_density(np.array([low, high])) * np.ptp(
-        data.quantiles(np.array([0.25, 0.75]))
-    )
-    meets_bound = bool((near & (heights > 0.05 * n)).any())
-    return Flattening(
-        spline, smooth_spline, penalty + steps_penalty, steps_penalty, meets_bound
-    )
+            extra = cost * (len(runs) - 2) + fit.penalty - bumpy.penalty
+            to_beat, best = (
+                gain,
+                replace(
+                    unstepped,
+                    spline=table(fit, cells[runs], factors),
+                    penalty=unstepped.penalty + extra,
+                    steps_penalty=extra,
+                ),
+            )
+    return best
 
 
 def _within(low: float, high: float, *grids: Floats) -> Floats:
@@ -94,9 +102,8 @@ def _within(low: float, high: float, *grids: Floats) -> Floats:
 
 
 def _regression(
-    terms: Terms, data: SortedColumn, edges: Floats, masses: Floats, open_ends: Floats
+    terms: Terms, data: SortedColumn, edges: Floats, masses: Floats, open_ends: Mask
 ) -> BinnedRegression:
-    edges = _within(edges[0], edges[-1], edges, masses.ravel())
     observed = np.diff(data.weight_below(edges))
     # A value that only marks where the range ends says nothing of the density there.
     marks = np.minimum(data.weights[[0, -1]], 1) * open_ends
@@ -104,10 +111,7 @@ def _regression(
     t = terms.asinh.forward(edges)
     middles = terms.asinh.inverse((t[:-1] + t[1:]) / 2)
     widths = np.maximum(np.diff(t), 1e-300) / terms.asinh.slope(middles)
-    # Point masses are left to the steps, unless they are nearly all that there is.
-    kept = ~((middles > masses[:, :1]) & (middles < masses[:, 1:])).any(axis=0)
-    if observed[kept].sum() < 20:
-        kept[:] = True
+    kept = is_outside(middles, masses)
     return BinnedRegression(terms.at(middles[kept]), observed[kept], widths[kept])
 
 
@@ -142,14 +146,10 @@ def _expected(spline: Spline, edges: Floats, n: float) -> Floats:
 
 
 def _normal_scores(
-    density: Callable[[Floats], Floats],
-    knots: Floats,
-    step_edges: Floats = np.empty(0),  # noqa: B008
-    heights: Floats = np.ones(1),  # noqa: B008
-    *,
-    n: float,
+    density: Callable[[Floats], Floats], n: float, knots: Floats, *steps: Floats
 ) -> Spline:
-    """Tabulate the normal score of ``density`` times a step function."""
+    """Tabulate the normal score of ``density`` times any steps (edges, heights)."""
+    step_edges, heights = steps or (knots[[0, -1]], np.ones(1))
     beyond = 1 / (n + 1)  # the chance that a new value passes the last one
     extra = step_edges
     for _ in range(4):

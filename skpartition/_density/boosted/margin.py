@@ -7,12 +7,13 @@ edge needs no special case.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dposv
 from scipy.special import ndtr
 
-from ..._typing import Floats
+from ..._typing import Floats, Mask
 
 N_GLOBAL = 8
 FAMILIES = ([0], [0, 1, 2], [0, 1, 3, 4], [0, 5, 6, 7])  # rows of Terms.at
@@ -25,11 +26,19 @@ RIDGE = 1e-4  # keeps the log density finite across a gap with no data
 class SortedColumn:
     x: Floats
     weights: Floats
-    cumulative: Floats  # from 0, so one longer
+
+    @cached_property
+    def cumulative(self) -> Floats:
+        return np.r_[0, self.weights.cumsum()]
 
     @property
     def total(self) -> float:
         return self.cumulative[-1]
+
+    @property
+    def size(self) -> float:
+        """Observations, but no more than there are values to tell apart."""
+        return min(self.total, int(np.count_nonzero(np.diff(self.x) > 1e-9)))
 
     def weight_below(self, edges: Floats) -> Floats:
         """Cumulative weights at edges that span every value."""
@@ -46,6 +55,10 @@ class SortedColumn:
         """Quantiles that crowd into the tails, evenly spaced for normal data."""
         reach = np.sqrt(2 * np.log(self.total + 1))
         return self.quantiles(ndtr(np.linspace(-reach, reach, size)))
+
+
+def is_outside(x: Floats, intervals: Floats) -> Mask:
+    return np.searchsorted(np.sort(intervals, axis=None), x) % 2 == 0
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..._persistence import require, require_array, stored
 from ..._typing import Floats
+from ._normals import whiten
 
 
 @stored("mixture")
@@ -44,9 +45,8 @@ class Mixture:
         """An unconditional mixture's margin, numbered by place in ``features``."""
         kept = np.isin(self.columns, features)
         roots = np.linalg.inv(self.whitening)[:, kept]
-        factors = np.linalg.cholesky(roots @ roots.transpose(0, 2, 1))
+        whitening = whiten(np.ascontiguousarray(roots @ roots.transpose(0, 2, 1)))
         columns = [features.index(column) for column in self.columns[kept]]
-        whitening = np.tril(np.linalg.inv(factors))
         return self.of(columns, 0, self.weights, self.means[:, kept], whitening)
 
 

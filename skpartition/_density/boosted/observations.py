@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._typing import Floats
+from ..._typing import Floats, Integers
 from ..model import TrainingData
 from ..recording import Recording, is_point_mass, kish_size, tie_widths
 
@@ -56,7 +56,7 @@ def observe(
     return np.column_stack([column.values for column in columns]), weights, columns
 
 
-def _draw_rows(weights: Floats, size: int, rng: np.random.Generator) -> np.ndarray:
+def _draw_rows(weights: Floats, size: int, rng: np.random.Generator) -> Integers:
     """One row from each of ``size`` equal slices of the total weight."""
     cumulative = weights.cumsum()
     levels = (np.arange(size) + rng.random(size)) * (cumulative[-1] / size)
@@ -82,7 +82,7 @@ def _spread(
         step, spreads_ties = 0, False
     else:
         quartile = (len(distinct) - 1) // 4
-        scale = distinct[-1 - quartile] / 2 - distinct[quartile] / 2
+        scale = max(distinct[-1 - quartile] / 2 - distinct[quartile] / 2, step / 2)
     scale = max(scale, np.finfo(float).tiny)
     with np.errstate(over="ignore"):
         values, distinct = (
@@ -97,7 +97,8 @@ def _spread(
     if widths.any():
         rank = np.empty(len(x), dtype=np.intp)
         rank[np.argsort(values)] = np.repeat(np.arange(len(counts)), counts)
-        values = rng.uniform(*cells[rank].T)
+        places = _sloped_uniform(_slopes(distinct, counts, step)[rank], rng)
+        values = cells[rank, 0] + places * (cells[:, 1] - cells[:, 0])[rank]
 
     tied = np.flatnonzero((counts > 2) & (widths > 0))
     tied = tied[np.argsort(-counts[tied], kind="stable")[:MAX_CELLS]]
@@ -113,6 +114,23 @@ def _spread(
         cells[tied],
         cells[massive],
     )
+
+
+def _slopes(distinct: Floats, counts: Integers, step: float) -> Floats:
+    """The density's relative rise across each cell, limited as by van Leer.
+
+    Spread flat, the cells of many rows make a staircase that the fit would follow.
+    """
+    rises = np.where(np.diff(distinct) < 1.5 * step, np.diff(counts), 0)
+    before, after = np.r_[0, rises], np.r_[rises, 0]
+    limit = 2 * np.minimum(np.abs(before), np.abs(after)) * (before * after > 0)
+    return np.clip((before + after) / 2, -limit, limit) / counts
+
+
+def _sloped_uniform(slopes: Floats, rng: np.random.Generator) -> Floats:
+    """Draws from the density ``1 + slope * (t - 1/2)`` on the unit interval."""
+    levels, start = 1 - rng.random(len(slopes)), 1 - slopes / 2
+    return 2 * levels / (start + np.sqrt(np.abs(start**2 + 2 * slopes * levels)))
 
 
 def _apparent_step(value: float) -> float:

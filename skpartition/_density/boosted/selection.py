@@ -72,7 +72,7 @@ class Trials:
         for warp in () if flat.final else dict.fromkeys([linear, curved]):
             z, log_slope = warp.spline.forward(self.all_X[:, j])
             fit, score = univariate_mixture(z, self.all_weights, most, cost, self.seed)
-            score += self.all_weights @ log_slope - warp.penalty
+            score += float(self.all_weights @ log_slope) - warp.penalty
             if len(fit) > 1:
                 best = best_of([best, Plan({j: warp}, [[j]], score, fit)])
         gain = self.share * (best.score - flat.score)
@@ -103,7 +103,8 @@ class Trials:
             score += fit
             if block is not blocks[0]:
                 given = Rows.of(Z[:, :1], self.weights)
-                score -= self.weights @ log_densities(components.first_margin(), given)
+                margin = log_densities(components.first_margin(), given)
+                score -= float(self.weights @ margin)
         return Plan(warps, blocks, score, components)
 
     def _rechosen(self, plan: Plan) -> Warps:

@@ -1,5 +1,7 @@
 """Choose the size of one small Gaussian mixture, by a penalised likelihood."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ..._typing import Floats
@@ -9,6 +11,7 @@ from .em import growing_mixtures, improve, log_densities, single_normal
 MAX_PARAMETERS = 25_000  # in one mixture; this bounds the cost of a fit and a score
 TRIAL_SIZE = 12
 UNIVARIATE_BINS = 256
+PRUNING_ROWS = 4000  # that choose which component to drop
 
 
 def size_limit(rows: Rows, most: int) -> int:
@@ -40,17 +43,35 @@ def univariate_mixture(
     rows = _binned(z, weights)
     rng = np.random.default_rng(seed)
     *_, (components, _) = growing_mixtures(rows, size_limit(rows, most), rng)
-    fits = [single_normal(rows)]
+    return max(_prunings(components, rows, cost), key=lambda scored: scored[1])
+
+
+def pruned_mixture(components: Components, rows: Rows) -> Components:
+    """Refit, and drop components for as long as Schwarz's criterion improves."""
+    best, best_score = components, -np.inf
+    for fit, score in _prunings(components, rows, 0.5 * np.log(rows.weights.sum())):
+        if score < best_score:
+            break
+        best, best_score = fit, score
+    return best
+
+
+def _prunings(
+    components: Components, rows: Rows, cost: float
+) -> Iterator[tuple[Components, float]]:
+    """Ever smaller mixtures down to one normal, each with its penalised score."""
+    single = single_normal(rows)
+
+    def scored(fit: Components) -> tuple[Components, float]:
+        penalty = cost * (fit.n_parameters - single.n_parameters)
+        return fit, float(rows.weights @ log_densities(fit, rows)) - penalty
+
     while len(components) > 1:
-        components = improve(components, rows, 40, 0.02 / weights.sum())[0]
-        fits.append(components)
+        components = improve(components, rows, 40, 0.02 / rows.weights.sum())[0]
         if len(components) > 1:
-            components = components.without_weakest(rows)
-    scores = [
-        rows.weights @ log_densities(fit, rows) - cost * (fit.n_parameters - 2)
-        for fit in fits
-    ]
-    return fits[np.argmax(scores)], float(np.max(scores))
+            yield scored(components)
+            components = components.without_weakest(rows[:PRUNING_ROWS])
+    yield scored(single)
 
 
 def _binned(z: Floats, weights: Floats) -> Rows:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._parallel import ordered_map, row_chunks
 from ..._partition.flow import Flow, grow_tree
-from ..._typing import Floats
+from ..._typing import Floats, Mask
 from ..model import TrainingData
 from ..recording import Recording
 from .boosting import Booster, gentle_style, sharp_style
@@ -22,6 +22,7 @@ from .selection import Plan, Trials, apply_warps
 from .warp import CHUNK_ROWS, Warp
 
 MIN_ROWS_TO_BOOST = 200  # a tenth of fewer could not vouch for any partition
+BOOSTING_ROWS = 100_000
 DEPENDENCE_VALUES = 200_000
 RELATION_WIDTH = 3e-4  # given to an exact linear relation, which has no density
 BOXES_HANDICAP = 10.0  # nats, since boxes look wrong unless they are right
@@ -48,10 +49,8 @@ class Learner:
 
         head = slice(DEPENDENCE_VALUES // max(d, 20))
         dependence = pairwise_dependence(X[head], weights[head])
-        for j in np.flatnonzero(collinear_columns(X[head])):
-            # Bending them would weigh each point of their line by the bend, twice.
-            candidates[j] = Candidates(*[candidates[j].linear] * 3)
-            X[:, j] += self.rng.normal(0, RELATION_WIDTH, n_rows)
+        gains = _margin_gains(X, weights, candidates)
+        self._widen_degenerate(X, weights, candidates, collinear_columns(X[head]))
         trials = Trials(X, weights, candidates, int(self.rng.integers(2**31)))
         plans = self._plan(trials, dependence)
         styles = []
@@ -67,16 +66,16 @@ class Learner:
                 ]
         warp, stand_in = self._fit_warps(plans, X, weights, bounds)
 
-        flow, gains = Flow(d, [], []), np.zeros(d)
+        flow = Flow(d, [], [])
         if styles:
-            U = self._to_cube(X, warp, stand_in)
-            booster = Booster(U, weights, self.rng, self.n_jobs)
+            U = self._to_cube(X[:BOOSTING_ROWS], warp, stand_in)
+            booster = Booster(U, weights[:BOOSTING_ROWS], self.rng, self.n_jobs)
             for style in styles:
                 booster.boost(style, self.max_partitions, self.report)
-            flow, gains = booster.best_flow()
+            flow, cut_gains = booster.best_flow()
+            gains += cut_gains
             self.report(f"kept {len(flow.trees)} partition(s)")
 
-        gains += _margin_gains(X, weights, candidates)
         gains += _mixture_gains(plans, trials, dependence)
         gains = np.maximum(gains, 0)
         splines = [
@@ -88,6 +87,20 @@ class Learner:
             flow,
             gains / (gains.sum() or 1),
         )
+
+    def _widen_degenerate(
+        self, X: Floats, weights: Floats, candidates: list[Candidates], collinear: Mask
+    ) -> None:
+        """Give constants and exact relations a width, or later stages chase them."""
+        for j, (linear, _, flat) in enumerate(candidates):
+            if not X[:, j].any():
+                X[:, j] = self.rng.standard_normal(len(X))
+            elif collinear[j]:
+                X[:, j] += self.rng.normal(0, RELATION_WIDTH, len(X))
+                # A bend would weigh each point of the line twice by its slope, so it
+                # is kept only where it gains a whole nat a row.
+                if flat.score - linear.score < weights.sum():
+                    candidates[j] = Candidates(linear, linear, linear)
 
     def _plan(self, trials: Trials, dependence: Floats) -> list[Plan]:
         groups = linked_groups(dependence)
