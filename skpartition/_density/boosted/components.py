@@ -9,6 +9,9 @@ from scipy.special import softmax
 from ..._typing import Floats, Mask
 from ._normals import log_density_terms, whiten
 
+FEW_COMPONENTS = 9  # fewer are still finding the clusters, where chance only hurts
+PRIORITY_NOISE = 0.5
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -77,17 +80,17 @@ class Components:
         return self[np.arange(len(self)) != np.argmax(rest - regained)]
 
     def split(self, n_splits: int, rng: np.random.Generator) -> "Components":
-        """Halve the heaviest and widest components, each along a long direction.
+        """Halve the heaviest and widest components, each along a longish direction.
 
-        A few steps of power iteration leave the direction partly random, which
-        makes the mixtures of different folds differ, and their average better.
+        Chance has a say in both choices. That makes the mixtures of different
+        folds differ, and so their average better.
         """
-        spread = np.einsum("kii->k", self.covariances)
-        chosen = np.argsort(-self.counts * spread**0.25)[:n_splits]
+        priority = self.counts * np.einsum("kii->k", self.covariances) ** 0.25
+        if len(self) >= FEW_COMPONENTS:
+            priority *= rng.lognormal(0, PRIORITY_NOISE, len(self))
+        chosen = np.argsort(-priority)[:n_splits]
         covariance = self.covariances[chosen]
-        direction = rng.standard_normal((*self.means[chosen].shape, 1))
-        for _ in range(3):
-            direction = covariance @ direction
+        direction = covariance @ rng.standard_normal((*self.means[chosen].shape, 1))
         offset = covariance @ direction
         # 0.8 deviations is the mean of half a normal.
         offset *= 0.8 / np.sqrt(direction.transpose(0, 2, 1) @ offset)

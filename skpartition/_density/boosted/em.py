@@ -22,7 +22,7 @@ MIN_VARIANCE = 1e-9  # in columns of variance about 1; exact relations reach it
 MIN_COUNT = 2.0  # a lighter component is dropped
 # Averaging mixtures removes much of the variance that the prior is there to remove.
 PRIOR_DISCOUNT = 0.35
-SETTLING_STEPS = 3  # for the halves of a split to draw apart
+SETTLING_STEPS = 4  # for the halves of a split to draw apart
 GROWTH = 1.5
 # A mixture that is about to be split again needs neither convergence nor every row.
 STAGE_STEPS = 20

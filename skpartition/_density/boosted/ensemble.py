@@ -18,13 +18,17 @@ from .mixture import Mixture
 from .sizing import pruned_mixture, size_limit
 
 MAX_SIZE = 320
-MAX_FOLDS = 10
+N_PARTS = 10  # a fold holds out one part
+FOLDS_PER_FEATURE = 5  # mixtures of more features differ more, so more are averaged
+MAX_FOLDS = 20
 FOLD_ROWS = 20_000  # folds are added until together they have seen this many rows
 MAX_HELD_OUT = 10_000
 MIN_PROGRESS = 4e-3  # nats per observation over two sizes, for growth to go on
 # One small mixture is smoother and quicker, so it is kept if it loses under this.
 PLAIN_LOSS = 3e-3
-PLAIN_SIZES = 6
+PLAIN_SIZE = 9
+PRUNABLE_SIZE = 32
+MIN_JUDGING_ROWS = 300
 MIN_SHARE = 0.01
 STRAY_WEIGHT = 0.1  # observations in a broad component, which catches stray rows
 STRAY_DEVIATION = 2.0
@@ -33,7 +37,7 @@ Blend: TypeAlias = list[tuple[Components, float]]  # mixtures, and each one's sh
 
 
 def count_held_out(n_rows: int) -> int:
-    return min(n_rows // MAX_FOLDS, MAX_HELD_OUT)
+    return min(n_rows // N_PARTS, MAX_HELD_OUT)
 
 
 def fit_blend(
@@ -47,9 +51,9 @@ def fit_blend(
         return ([(single_normal(rows), 1.0)],) * 2
     stages, scores, weights = _grow_folds(rows, rng, report)
     shares, blended = _stack(scores, weights)
-    for stage, score in zip(stages[:PLAIN_SIZES], scores, strict=False):
-        if np.average(blended - score, weights=weights) < PLAIN_LOSS:
-            return ([(pruned_mixture(stage[0], rows), 1.0)],) * 2
+    losses = np.average(blended - scores, axis=1, weights=weights)
+    if plain := _plain_start(rows, [stage[0] for stage in stages], losses, blended):
+        return ([(pruned_mixture(plain, rows), 1.0)],) * 2
 
     # Each fold was judged alone. Their average bears larger mixtures than one does.
     n_folds = len(stages[0])
@@ -57,7 +61,6 @@ def fit_blend(
     kept = np.flatnonzero(shares > MIN_SHARE * shares.sum())
     blend = [(fit, shares[k]) for k in kept for fit in stages[k]]
     # A step on all the rows lets each mixture see those that it was held from.
-
     refitted = [
         (improve(fit, rows, 1, discount=PRIOR_DISCOUNT)[0], share)
         for fit, share in blend
@@ -65,17 +68,36 @@ def fit_blend(
     return refitted, blend[::n_folds]
 
 
+def _plain_start(
+    rows: Rows, fits: list[Components], losses: Floats, blended: Floats
+) -> Components | None:
+    """One of the first fold's mixtures, if it does about as well as the blend."""
+    close = int(np.argmax(losses < PLAIN_LOSS))
+    if losses[close] < PLAIN_LOSS and len(fits[close]) <= PLAIN_SIZE:
+        return fits[close]
+    # Growth overshoots true clusters, and then pruning may be all that is needed.
+    best, n_held = fits[np.argmin(losses)], count_held_out(len(rows))
+    if n_held >= MIN_JUDGING_ROWS and len(best) <= PRUNABLE_SIZE:
+        pruned, held = pruned_mixture(best, rows[n_held:]), rows[:n_held]
+        loss = blended[:n_held] - log_densities(pruned, held)
+        if np.average(loss, weights=held.weights) < 0:
+            return pruned
+    return None
+
+
 def _grow_folds(
     rows: Rows, rng: np.random.Generator, report: Callable[[str], None]
 ) -> tuple[list[list[Components]], Floats, Floats]:
     """Each size's mixtures, their held-out log densities, and those rows' weights."""
-    n_folds = min(-(-FOLD_ROWS // len(rows)), MAX_FOLDS)
-    part = np.arange(len(rows)) // count_held_out(len(rows))
+    n = len(rows)
+    n_folds = min(-(-FOLD_ROWS // n), FOLDS_PER_FEATURE * rows.n_features, MAX_FOLDS)
+    starts = np.arange(n_folds) * n // max(n_folds, N_PARTS)
+    masks = (np.arange(n) - starts[:, None]) % n < count_held_out(n)
     shared = rows if n_folds == 1 else replace(rows, n_jobs=None)
-    held = [shared[part == fold] for fold in range(n_folds)]
+    held = [shared[mask] for mask in masks]
     paths = [
-        growing_mixtures(shared[part != fold], size_limit(rows, MAX_SIZE), seed)
-        for fold, seed in enumerate(rng.spawn(n_folds))
+        growing_mixtures(shared[~mask], size_limit(rows, MAX_SIZE), seed)
+        for mask, seed in zip(masks, rng.spawn(n_folds), strict=True)
     ]
     weights = np.concatenate([fold.weights for fold in held])
     strays = np.concatenate([_stray_log_density(fold) for fold in held])
