@@ -55,7 +55,7 @@ def first_level(t: Floats, sample: Sample) -> tuple[float, float]:
     squares = _neighbour_squares(t, sample)
     level = _robust_level(squares, sample)
     mostly_tied = sample.freedom.sum() > len(t)
-    plain = level if mostly_tied else _winsorise(squares, N_SPOILT).mean()
+    plain = level if mostly_tied else _winsorise(squares).mean()
     floor = max(sample.discreteness * plain, LEAST_VARIANCE * sample.weights.min())
     return max(level, floor), floor
 
@@ -91,11 +91,10 @@ def _capped_mean(squares: Floats) -> float:
     return float(level)
 
 
-def _winsorise(values: Floats, n_extremes: int) -> Floats:
-    """Cap the few largest values at ten times the next, if that is not 0."""
-    rank = len(values) - 1 - min(n_extremes, len(values) // 4)
-    cap = 10 * np.partition(np.abs(values), rank)[rank] or np.inf
-    return values.clip(-cap, cap)
+def _winsorise(squares: Floats) -> Floats:
+    """Cap the few largest squares at ten times the next, if that is not 0."""
+    rank = len(squares) - 1 - min(N_SPOILT, len(squares) // 4)
+    return np.minimum(squares, 10 * np.partition(squares, rank)[rank] or np.inf)
 
 
 def fit_level(

@@ -13,11 +13,8 @@ CLEAR_GAIN = 5.0  # in log-likelihood, before the noise is taken to have a heavy
 PEAK_WINDOW = 9  # sites; a peak narrower than half of this stands out from the median
 TIP = 4.0  # deviations
 CLEAR_SHOULDERS = 1.5  # standard errors
+HIGH_SHOULDERS = 0.3  # deviations on average, so that chance among many tips fails
 CHANCE_MATCHES = 2.0  # that clean noise supplies
-CLEAR_SKEW = 2.5  # standard errors
-CORE = 5.0  # deviations
-TAIL_GAP = 4.0  # a ratio between successive extreme residuals
-DISCRETE = 0.05  # the chance of two equal y, above which y is a count or a label
 
 
 def likelihood(squares: Floats, noise: Floats, doubt: Floats, rate: Floats) -> Floats:
@@ -45,7 +42,10 @@ def has_peaks(y: Floats, noise: Floats) -> bool:
     tips, z = np.sign(z) * (np.abs(z) > TIP), z.clip(-TIP, TIP)
     z = (z - z.mean()) / max(z.std(), 1)  # skewed noise leans that way everywhere
     shoulders = tips[1:] @ z[:-1] + tips[:-1] @ z[1:]
-    return bool(shoulders > CLEAR_SHOULDERS * np.sqrt(2 * tips @ tips))
+    count = 2 * tips @ tips
+    return bool(
+        shoulders > max(CLEAR_SHOULDERS * np.sqrt(count), HIGH_SHOULDERS * count)
+    )
 
 
 def matched_rate(residuals: Floats, inlier: Floats) -> float:
@@ -58,29 +58,3 @@ def matched_rate(residuals: Floats, inlier: Floats) -> float:
 def robust_weights(residuals: Floats, inlier: Floats, noise: Floats) -> Floats:
     """The precisions under which least squares agrees with the outlier model."""
     return inlier / noise + (1 - inlier) * 2 / (OUTLIER_WIDTH * noise + residuals**2)
-
-
-def is_lopsided(z: Floats, counts: Floats, discreteness: float) -> bool:
-    """Whether the noise itself is skewed, so that its tail belongs to the mean.
-
-    Contamination leaves the core of the standardised residuals ``z`` symmetric.
-    """
-    if discreteness > DISCRETE:
-        return True
-    core = np.abs(z) < CORE
-    if not core.any():
-        return False
-    z, counts = z[core], counts[core]
-    z = z - np.average(z, weights=counts)
-    # Taking out the linear term allows for the mean having been estimated.
-    cubes = z**3 - 3 * np.average(z**2, weights=counts) * z
-    return bool(abs(counts @ cubes) > CLEAR_SKEW * np.sqrt(counts @ cubes**2))
-
-
-def end_of_tail(z: Floats, discreteness: float) -> float:
-    """The size at which the tail of the noise ends. Beyond a wide gap lie outliers."""
-    tail = np.sort(np.append(np.abs(z[np.abs(z) > CORE]), CORE))
-    breaks = np.append(tail[1:] > TAIL_GAP * tail[:-1], True)
-    if discreteness > DISCRETE and len(tail) > 1:
-        breaks[0] = False  # a rare event may stand far from the zeros
-    return float(tail[breaks.argmax()])

@@ -21,6 +21,7 @@ from .noise import (
     robust_variances,
 )
 from .sample import Sample
+from .table import DISCRETE
 
 # Rounds of estimation. The extra ones run only while the noise level is still falling,
 # as it does when a fast oscillation inflated the first estimate.
@@ -123,7 +124,7 @@ def fit_pilot(t: Floats, sample: Sample, known: float | None, varying: bool) -> 
             squares, freedom = _noise_squares(posterior, noise)
             level = fit_level(sample, level, squares * level, freedom, floor, varying)
             noise = robust_variances(sample, level)
-        rates = _refit_rate(posterior, sample.y, noise, majority == 1) ** majority
+        rates = _refit_rate(posterior, sample, noise, majority == 1) ** majority
         posterior, totals = run_chain(chain, t, sample.y, noise, rates)
         if done >= LEAST_ROUNDS and level.mean() > FALLING * before:
             break
@@ -138,12 +139,16 @@ def _noise_squares(posterior: Posterior, noise: Floats) -> tuple[Floats, Floats]
     return posterior.inlier * squares, posterior.inlier * freedom
 
 
-def _refit_rate(posterior: Posterior, y: Floats, noise: Floats, lone: Mask) -> float:
+def _refit_rate(
+    posterior: Posterior, sample: Sample, noise: Floats, lone: Mask
+) -> float:
     rate = outliers.estimate_rate(
         posterior.left_out_residual[lone],
         posterior.left_out_variance[lone],
         noise[lone],
     )
-    if rate > outliers.RARE and outliers.has_peaks(y, noise):
+    # Two rare events side by side look just like a peak, so counts are not asked.
+    doubtful = rate > outliers.RARE and sample.discreteness <= DISCRETE
+    if doubtful and outliers.has_peaks(sample.y, noise):
         return min(rate, outliers.matched_rate(posterior.residual, posterior.inlier))
     return rate

@@ -7,6 +7,7 @@ import numpy as np
 from .._typing import Floats
 
 LEAST_WEIGHT = 1e-30  # of the heaviest row; lighter ones could not affect the fit
+DISCRETE = 0.05  # the chance of two equal y, above which y is a count or a label
 RECURRING_SHARE = 0.25  # of rows whose x and y both recur, in a table of replicates
 
 
@@ -20,6 +21,10 @@ class Table:
     scale: float
     weight_unit: float  # the caller's weight of a row whose weight here is 1
     discreteness: float  # the chance that two rows have the same y
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.discreteness > DISCRETE
 
 
 def make_table(X: Floats, y: Floats, weights: Floats) -> Table:
@@ -35,14 +40,14 @@ def make_table(X: Floats, y: Floats, weights: Floats) -> Table:
     X, y = X[starts], y[starts]
     totals = np.add.reduceat(weights[order] / unit, starts)
 
-    _, level, sizes = np.unique(y, return_inverse=True, return_counts=True)
+    _, value, sizes = np.unique(y, return_inverse=True, return_counts=True)
     shares = totals / totals.sum()
-    discreteness = max(np.sum(np.bincount(level, shares) ** 2) - shares @ shares, 0)
+    discreteness = max(np.sum(np.bincount(value, shares) ** 2) - shares @ shares, 0)
     # Identical rows are separate observations when x and y both take few values, as
     # with counts at fixed doses. If either is continuous they can only be copies,
     # which say nothing about the noise.
     site = np.cumsum(new_x)[starts]
-    recurring = shares @ ((np.bincount(site)[site] > 1) & (sizes[level] > 1))
+    recurring = shares @ ((np.bincount(site)[site] > 1) & (sizes[value] > 1))
     whole = weights.max() < 2**53 and not np.any(weights % 1)
     replicated = whole and recurring > RECURRING_SHARE * (1 - discreteness)
     centre = float(np.partition(y, len(y) // 2)[len(y) // 2])

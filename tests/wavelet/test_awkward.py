@@ -91,10 +91,11 @@ def test_noise_free_data_is_reproduced(data, fit, error):
     assert error(fit(x, 3.0 * (x > 0.4)), x, 3.0 * (x > 0.4)) < 0.01
 
 
-def test_the_ends_do_not_wrap_and_the_curve_is_level_beyond(rng, fit):
+def test_the_ends_do_not_wrap_and_the_curve_is_level_beyond(rng, fit, error):
     x = rng.random(500)
     model = fit(x, 10 * x + np.sin(200 * x**4) + rng.normal(0, 0.3, 500))
-    assert abs(model.predict([[x.min()]])) < 0.3
+    edge = np.linspace(x.min(), 0.03, 30)
+    assert error(model, edge, 10 * edge) < 0.3
     assert_allclose(model.predict([[-1e300], [1e3]]), model.predict([[-1], [1]]))
 
 
@@ -179,6 +180,18 @@ def test_skewed_noise_gives_the_mean(draw, decimals, rng, fit, error):
     model = fit(x, y)
     assert model.intercept_ == pytest.approx(y.mean(), rel=0.08)
     assert error(model, x, mean) < 0.6 * mean.std()
+
+
+def test_adjacent_rare_events_are_no_peak(rng, fit, error):
+    x, y = np.arange(1000.0), rng.random(1000) < 0.02
+    y[[200, 201, 500, 501, 800, 801]] = True
+    assert error(fit(x, y), x, y.mean()) < 0.02
+
+
+def test_an_outlier_among_counts_is_no_rare_event(rng, fit, error):
+    x, y = rng.random(500), rng.poisson(1, 500)
+    y[0] = 10**6
+    assert error(fit(x, y), x, 1) < 0.15
 
 
 def test_a_coarsely_sampled_oscillation_is_not_noise(rng, fit, error):

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from skpartition._wavelet import adaptive, chain, outliers, smooth
+from skpartition._wavelet import adaptive, chain, outliers, skew, smooth
 from skpartition._wavelet.levels import smooth_logs
 from skpartition._wavelet.pilot import fit_pilot
 from skpartition._wavelet.sample import make_sample
@@ -135,9 +135,9 @@ def test_peaks_have_shoulders_and_outliers_do_not(rng):
     assert outliers.has_peaks(y + np.convolve(tips, [4, 20, 4], "same"), np.ones(300))
 
 
-def test_skewed_noise_is_lopsided_and_contamination_is_not(rng):
+def test_a_long_tail_is_skew_and_contamination_is_not(rng):
     ones = np.ones(1000)
-    assert outliers.is_lopsided(rng.exponential(size=1000) - 1, ones, 0)
+    assert skew.is_skewed(rng.exponential(size=1000) - 1, ones)
     contaminated = rng.standard_normal(1000) + 30 * (rng.random(1000) < 0.1)
-    assert not outliers.is_lopsided(contaminated, ones, 0)
-    assert outliers.end_of_tail(np.array([0, 6, 15, 1e3, 2e3]), 0) == 15
+    assert not skew.is_skewed(contaminated, ones)
+    assert skew.end_of_tail(np.array([0, 6, 15, 1e3, 2e3]), 5) == 15
