@@ -7,6 +7,7 @@ could not safely read.
 """
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -36,15 +37,16 @@ def require_array(
     name: str, array: Any, dtype: type, shape: tuple[int | None, ...]
 ) -> None:
     """Require a C-ordered array free of NaN; None in ``shape`` is any length."""
-    require(
+    if not (
         isinstance(array, np.ndarray)
         and array.dtype == dtype
         and array.flags.c_contiguous
         and array.ndim == len(shape)
-        and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True)),
-        f"{name} is not a {np.dtype(dtype)} array of shape {shape}",
-    )
-    require(array.size == 0 or not np.isnan(array.min()), f"{name} holds NaN")
+        and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
+    ):
+        require(False, f"{name} is not a {np.dtype(dtype)} array of shape {shape}")
+    if dtype is np.float64 and array.size:
+        require(not math.isnan(array.min()), f"{name} holds NaN")
 
 
 def _encode(value: Any) -> Any:

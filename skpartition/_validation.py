@@ -45,6 +45,30 @@ def check_per_feature(name: str, value: Any, n_features: int) -> Floats:
         ) from None
 
 
+def is_plain_table(X: Any) -> bool:
+    """Whether scikit-learn's validation has nothing to convert in X.
+
+    That validation takes as long as scoring thousands of rows, so the estimators
+    skip it for such an array, and check only that it is finite.
+    """
+    return (
+        type(X) is np.ndarray
+        and X.dtype == np.float64
+        and X.ndim == 2
+        and X.size > 0
+        and X.flags.c_contiguous
+        and X.flags.aligned
+    )
+
+
+def is_plain_query(estimator: Any, X: Any) -> bool:
+    return (
+        is_plain_table(X)
+        and X.shape[1] == estimator.n_features_in_
+        and not hasattr(estimator, "feature_names_in_")
+    )
+
+
 def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     """Finite, non-negative weights, not all zero. The result may be read-only."""
     if sample_weight is None:

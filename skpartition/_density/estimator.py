@@ -6,18 +6,28 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin, clone
+from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._blocks import is_lazy, map_rows, with_known_rows
 from .._parallel import ordered_map, row_chunks
 from .._persistence import VersionedState, require
 from .._typing import Floats, Seed
-from .._validation import check_generator, check_integer, check_weights
+from .._validation import (
+    check_generator,
+    check_integer,
+    check_weights,
+    is_plain_query,
+    is_plain_table,
+)
 from .inputs import Blocks, is_out_of_core, training_data
 from .methods import fit_model
 from .model import DensityModel, LineModel
 from .queries import check_corner, check_features, check_vector
 from .settings import check_bounds, resolve_method
+
+AS_DOUBLES = {"dtype": np.float64, "order": "C"}
+CHUNK_VALUES = 2**17  # so that a chunk is still in cache after it has been checked
 
 
 class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
@@ -187,7 +197,8 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
                 )
             blocks = Blocks(with_known_rows(X), sample_weight)
             X, sample_weight = blocks.sample(check_generator(self.random_state))
-        rows = validate_data(self, X, dtype=np.float64, order="C")
+        plain = is_plain_table(X) and bool(np.isfinite(X).all())
+        rows = validate_data(self, X, skip_check_array=plain, **AS_DOUBLES)
         names = list(getattr(self, "feature_names_in_", range(rows.shape[1])))
         bounds = check_bounds(self.bounds, rows.shape[1])
         data = training_data(rows, sample_weight, bounds, names)
@@ -214,13 +225,18 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         model = self._fitted_model()
         if is_lazy(X):
             return map_rows(self.score_samples, X)
-        rows = validate_data(self, X, dtype=np.float64, order="C", reset=False)
+        rows: Any = X
+        if not is_plain_query(self, X):
+            rows = validate_data(self, X, reset=False, **AS_DOUBLES)
         scores = np.empty(len(rows))
 
         def score_chunk(chunk: slice) -> None:
+            if not np.isfinite(rows[chunk]).all():
+                assert_all_finite(rows[chunk], input_name="X")  # names the cause
             scores[chunk] = model.log_density(rows[chunk])
 
-        ordered_map(score_chunk, row_chunks(len(rows), model.chunk_rows), self.n_jobs)
+        size = min(model.chunk_rows, CHUNK_VALUES // model.n_features + 1)
+        ordered_map(score_chunk, row_chunks(len(rows), size), self.n_jobs)
         return scores
 
     def score(

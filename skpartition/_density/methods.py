@@ -25,7 +25,7 @@ def fit_model(
     """The fitted model, and the resolution that it took the features to have."""
     n_rows, n_features = data.X.shape
     steps = check_resolution(params["resolution"], n_features, method)
-    own = {name: params[name] for name in (*OWN_PARAMETERS[method], "n_jobs")}
+    own = {name: params[name] for name in OWN_PARAMETERS[method]}
     report = _reporter(params["verbose"])
     report(f"fitting the {method} model to {n_rows} rows")
     if method == "kernel":
@@ -44,10 +44,11 @@ def fit_model(
             blocks = replace(blocks, prepare=cylinder.project)
 
     model: DensityModel
+    own |= {"rng": rng, "n_jobs": params["n_jobs"]}
     if method == "boosted":
-        model = fit_boosted(data, recording, rng=rng, report=report, **own)
+        model = fit_boosted(data, recording, report=report, **own)
     else:
-        own |= {"rng": rng, "recount": blocks.total if blocks else None}
+        own["recount"] = blocks.total if blocks else None
         model = fit_sieve(data, recording.resolution, recording.n_effective, **own)
     return EqualAreaModel(cylinder, model) if cylinder else model, resolution
 

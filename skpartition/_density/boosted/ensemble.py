@@ -19,7 +19,7 @@ from .sizing import pruned_mixture, size_limit
 
 MAX_SIZE = 320
 N_PARTS = 10  # a fold holds out one part
-FOLDS_PER_FEATURE = 5  # mixtures of more features differ more, so more are averaged
+FOLDS_PER_FEATURE = 7  # mixtures of more features differ more, so more are averaged
 MAX_FOLDS = 20
 FOLD_ROWS = 20_000  # folds are added until together they have seen this many rows
 MAX_HELD_OUT = 10_000
@@ -90,7 +90,9 @@ def _grow_folds(
 ) -> tuple[list[list[Components]], Floats, Floats]:
     """Each size's mixtures, their held-out log densities, and those rows' weights."""
     n = len(rows)
-    n_folds = min(-(-FOLD_ROWS // n), FOLDS_PER_FEATURE * rows.n_features, MAX_FOLDS)
+    n_folds = min(
+        -(-FOLD_ROWS // n), FOLDS_PER_FEATURE * (rows.n_features - 1), MAX_FOLDS
+    )
     starts = np.arange(n_folds) * n // max(n_folds, N_PARTS)
     masks = (np.arange(n) - starts[:, None]) % n < count_held_out(n)
     shared = rows if n_folds == 1 else replace(rows, n_jobs=None)

@@ -16,9 +16,8 @@ from .columns import Candidates, ColumnWarp
 from .components import Components, Rows
 from .dependence import strongest_links
 from .em import log_densities
-from .sizing import trial_mixture, univariate_mixture
+from .sizing import TRIAL_ROWS, trial_mixture, univariate_mixture
 
-TRIAL_ROWS = 4000
 MIN_ROWS_FOR_LINKS = 200
 MAX_UNIVARIATE_SIZE = 16
 # Of Schwarz's penalty: all of it smooths away real shoulders in small samples.

@@ -9,9 +9,13 @@ from .components import Components, Rows
 from .em import growing_mixtures, improve, log_densities, single_normal
 
 MAX_PARAMETERS = 25_000  # in one mixture; this bounds the cost of a fit and a score
-TRIAL_SIZE = 12
+TRIAL_ROWS = 4000
+TRIAL_WORK = 56_000  # rows times components
+SIZE_PER_FEATURE = 7
+# Under Akaike's 1 nat, as the average that follows bears more than one mixture does.
+TRIAL_COST = 0.75
+MAX_TRIES = 3
 UNIVARIATE_BINS = 256
-PRUNING_ROWS = 4000  # that choose which component to drop
 
 
 def size_limit(rows: Rows, most: int) -> int:
@@ -22,12 +26,22 @@ def size_limit(rows: Rows, most: int) -> int:
 
 
 def trial_mixture(rows: Rows, seed: int) -> tuple[Components, float]:
-    """The small mixture that is best by Akaike's criterion, and its score."""
-    total, rng = rows.weights.sum(), np.random.default_rng(seed)
+    """The small mixture that has the best penalised likelihood, and a typical score.
+
+    Few rows in many columns have many local optima, so they get several tries.
+    """
+    rng = np.random.default_rng(seed)
+    n_tries = min(rows.n_features - 1, TRIAL_ROWS // len(rows), MAX_TRIES)
+    fits, scores = zip(*(_try_sizes(rows, rng) for _ in range(n_tries)), strict=True)
+    return fits[np.argmax(scores)], float(np.mean(scores))
+
+
+def _try_sizes(rows: Rows, rng: np.random.Generator) -> tuple[Components, float]:
     fits, scores = [], []
-    for components, fit in growing_mixtures(rows, size_limit(rows, TRIAL_SIZE), rng):
+    most = min(TRIAL_WORK // len(rows), SIZE_PER_FEATURE * rows.n_features)
+    for components, fit in growing_mixtures(rows, size_limit(rows, most), rng):
         fits.append(components)
-        scores.append(total * fit - components.n_parameters)
+        scores.append(rows.weights.sum() * fit - TRIAL_COST * components.n_parameters)
         if len(fits) - np.argmax(scores) > 2:
             break
     return fits[np.argmax(scores)], max(scores)
@@ -43,13 +57,16 @@ def univariate_mixture(
     rows = _binned(z, weights)
     rng = np.random.default_rng(seed)
     *_, (components, _) = growing_mixtures(rows, size_limit(rows, most), rng)
-    return max(_prunings(components, rows, cost), key=lambda scored: scored[1])
+    # Few rows are cheap, and nested modes are slow to part.
+    prunings = _prunings(components, rows, cost, 0.02 / weights.sum())
+    return max(prunings, key=lambda scored: scored[1])
 
 
 def pruned_mixture(components: Components, rows: Rows) -> Components:
     """Refit, and drop components for as long as Schwarz's criterion improves."""
     best, best_score = components, -np.inf
-    for fit, score in _prunings(components, rows, 0.5 * np.log(rows.weights.sum())):
+    cost = 0.5 * np.log(rows.weights.sum())
+    for fit, score in _prunings(components, rows, cost, 3e-4):
         if score < best_score:
             break
         best, best_score = fit, score
@@ -57,7 +74,7 @@ def pruned_mixture(components: Components, rows: Rows) -> Components:
 
 
 def _prunings(
-    components: Components, rows: Rows, cost: float
+    components: Components, rows: Rows, cost: float, tolerance: float
 ) -> Iterator[tuple[Components, float]]:
     """Ever smaller mixtures down to one normal, each with its penalised score."""
     single = single_normal(rows)
@@ -67,10 +84,10 @@ def _prunings(
         return fit, float(rows.weights @ log_densities(fit, rows)) - penalty
 
     while len(components) > 1:
-        components = improve(components, rows, 40, 0.02 / rows.weights.sum())[0]
+        components = improve(components, rows, 40, tolerance)[0]
         if len(components) > 1:
             yield scored(components)
-            components = components.without_weakest(rows[:PRUNING_ROWS])
+            components = components.without_weakest(rows[:TRIAL_ROWS])
     yield scored(single)
 
 

@@ -42,7 +42,6 @@ def fit_kernel(
     atol: float,
     rtol: float,
     leaf_size: int,
-    n_jobs: int | None,
 ) -> KernelModel | SphereModel:
     check_choice("kernel", kernel, KERNELS)
     n_features = data.X.shape[1]
