@@ -21,7 +21,7 @@ def smooth_logs(logs: Floats, least_variance: float, penalty: float) -> Floats:
     medians = ndimage.median_filter(logs, 5, mode="mirror")
     logs = np.clip(logs, medians - STRAY, medians + STRAY)
     # The median of a squared difference of two normal errors is 0.91 variances.
-    variance = max(least_variance, np.median(np.diff(logs) ** 2) / 0.91)
+    variance = max(least_variance, float(np.median(np.diff(logs) ** 2)) / 0.91)
     ramp = np.arange(n) - (n - 1) / 2
     line = logs.mean() + ramp * (ramp @ logs) / (ramp @ ramp)
     spectrum = fft.dct(logs - line, norm="ortho")

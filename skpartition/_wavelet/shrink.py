@@ -36,7 +36,7 @@ def shrink(pilot: Pilot, taps: Floats, at_knots: Interpolation) -> Floats:
     at_sites = from_grid(t)
     # Jumps, and the kinks that the mirror makes of a slope, would need many wavelets.
     baseline = pilot.steps + _line(t, pilot.values - pilot.steps)
-    curve = pilot.curve(at_cells) - at_cells(baseline)
+    curve: Floats = pilot.curve(at_cells) - at_cells(baseline)
     del cells, at_cells
 
     pull = at_sites.transpose(weights * (pilot.y - baseline))
