@@ -15,6 +15,7 @@ from .table import Table
 MOST_SWEEPS = 15  # correlated columns use them all, independent ones about four
 SETTLED = 0.3  # a sweep's change to the curves, in their standard deviations
 RIDGE_PENALTIES = 10.0 ** np.arange(-6, 4)  # per row
+RIDGE_LEAST_SHARE = 1e-3  # of an equal one; leaving out a row must leave some weight
 RIDGE_TRIM = 0.025  # of the residuals on each side, which outliers must not steer
 
 
@@ -78,7 +79,8 @@ def _slopes(lines: Floats, residuals: Floats, shares: Floats) -> Floats:
     size = np.abs(residuals).max()
     if len(residuals) < 4 or size == 0:
         return np.zeros(len(lines))
-    ridge = RidgeCV(RIDGE_PENALTIES).fit(lines.T, residuals / size, shares)
+    weights = np.maximum(shares, RIDGE_LEAST_SHARE / len(shares))
+    ridge = RidgeCV(RIDGE_PENALTIES).fit(lines.T, residuals / size, weights)
     return size * ridge.coef_
 
 

@@ -144,6 +144,12 @@ def test_additive_model_recovers_each_curve(rng):
     assert model.noise_std_ == pytest.approx(0.3, rel=0.1)
 
 
+def test_one_row_may_hold_nearly_all_the_weight(rng):
+    X, y = rng.random((6, 2)), rng.random(6)
+    model = WarpedWaveletRegressor().fit(X, y, [1e25, 1, 1, 1, 1, 1])
+    assert model.predict(X[:1]) == pytest.approx(y[0], abs=1e-3)
+
+
 def test_frames_lists_and_layouts_predict_alike(data):
     X, y = data
     expected = WarpedWaveletRegressor().fit(X, y).predict(X)
