@@ -25,6 +25,7 @@ class ColumnWarp:
     spline: Spline  # of the standardised column, to about mean 0 and variance 1
     penalty: float  # nats for its parameters
     score: float  # penalised log-likelihood, were the warped values standard normal
+    edged: bool = False  # the density is far from zero at an end of the range
     final: bool = False  # no mixture of the column alone could improve on it
 
 
@@ -59,6 +60,7 @@ def propose_warps(column: Column, weights: Floats) -> Candidates:
     curved = curved if curved.score > linear.score else linear
     flattening = flatten(column, data, bulk, asinh)
     flat = _scored(flattening.spline, data, flattening.penalty + FLAT_HANDICAP)
+    flat = replace(flat, edged=flattening.edged)
     if flattening.meets_bound:  # a mixture of normals would dip there
         flat = replace(flat, final=True)
         return Candidates(flat, flat, flat)
@@ -92,10 +94,5 @@ def _declumped(
     warp: ColumnWarp, flattening: Flattening, data: SortedColumn
 ) -> ColumnWarp:
     """First even out the column's steps, moving each value as little as that needs."""
-    stepped, outer = flattening.spline, warp.spline
-    evened = flattening.smooth.inverse(stepped.z)
-    z, log_slope = outer.forward(evened)
-    ratio = np.exp(log_slope - flattening.smooth.forward(evened)[1])
-    slopes = stepped.slopes * ratio[:, None]
-    spline = tabulate(stepped.x, z, *slopes.T)
+    spline = flattening.spline.then_inverse(flattening.smooth).then(warp.spline)
     return _scored(spline, data, warp.penalty + flattening.steps_penalty)

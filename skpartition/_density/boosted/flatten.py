@@ -15,7 +15,7 @@ from .spline import Spline, tabulate
 # A bound counts as the data's edge when it is no farther from the last value than
 # this many values are, inward.
 EDGE_ROWS = 8
-EDGE_HEIGHT = 0.05  # density at a bound, per quartile range, that counts as an edge
+EDGE_HEIGHT = 0.05  # density at an end, per quartile range, that counts as an edge
 # Steps show in a plot, so they must earn this much besides their penalties: in all,
 # and per observation. Spreading ties makes faint steps of its own.
 STEPS_HANDICAP = 6.0
@@ -31,7 +31,8 @@ class Flattening:
     smooth: Spline  # the same without steps, or the very same object
     penalty: float  # nats for the parameters of the spline
     steps_penalty: float  # the part of that which is for the steps
-    meets_bound: bool  # the density is far from zero at one of the bounds
+    edged: bool  # the density is far from zero at an end of the range
+    meets_bound: bool  # and that end is a bound
 
 
 def flatten(
@@ -57,12 +58,14 @@ def flatten(
     smooth = table(bumpy)
     heights = _density(terms, bumpy, n)(np.array([low, high]))
     spread = np.ptp(bulk.quantiles(np.array([0.25, 0.75])))
+    edges_at = heights * spread > EDGE_HEIGHT * n
     best = Flattening(
         smooth,
         smooth,
         penalty=bumpy.penalty + 0.5 * np.log(n) * (~near).sum(),
         steps_penalty=0,
-        meets_bound=bool((near & (heights * spread > EDGE_HEIGHT * n)).any()),
+        edged=bool(edges_at.any()),
+        meets_bound=bool((edges_at & near).any()),
     )
 
     # Steps may do better on a plainer curve, which has not bent to imitate them.

@@ -5,10 +5,12 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtr, ndtri
 
 from ..._persistence import require, require_array, stored
 from ..._typing import Floats
 from ._normals import whiten
+from .spline import Spline, tabulate
 
 
 @stored("mixture")
@@ -42,12 +44,21 @@ class Mixture:
         return cls(indices, n_given, *map(np.ascontiguousarray, arrays))
 
     def margin(self, features: list[int]) -> "Mixture":
-        """An unconditional mixture's margin, numbered by place in ``features``."""
+        """The joint margin of these columns, numbered by place in ``features``."""
         kept = np.isin(self.columns, features)
         roots = np.linalg.inv(self.whitening)[:, kept]
         whitening = whiten(np.ascontiguousarray(roots @ roots.transpose(0, 2, 1)))
         columns = [features.index(column) for column in self.columns[kept]]
         return self.of(columns, 0, self.weights, self.means[:, kept], whitening)
+
+    def normal_scores(self, column: int) -> Spline:
+        """The map that takes this column's margin to a standard normal."""
+        margin, z = self.margin([column]), np.linspace(-6, 6, 121)
+        slopes = margin.whitening[:, :, 0]
+        t = (z - margin.means) * slopes
+        scores = ndtri(np.clip(margin.weights @ ndtr(t), 1e-300, 1 - 1e-16))
+        slope = margin.weights @ (slopes * np.exp((scores**2 - t**2) / 2)) + 1e-300
+        return tabulate(z, scores, slope, slope)
 
 
 def standard_normal(columns: list[int]) -> Mixture:

@@ -41,6 +41,15 @@ class Spline:
     def inverse(self, z: Floats) -> Floats:
         return SplineTable([self]).inverse(z[:, None])[:, 0]
 
+    def then(self, outer: "Spline") -> "Spline":
+        """``outer`` after this spline, tabulated at this one's knots."""
+        z, log_slope = outer.forward(self.z)
+        return tabulate(self.x, z, *(self.slopes.T * np.exp(log_slope)))
+
+    def then_inverse(self, outer: "Spline") -> "Spline":
+        z = outer.inverse(self.z)
+        return tabulate(self.x, z, *(self.slopes.T * np.exp(-outer.forward(z)[1])))
+
 
 def tabulate(x: Floats, z: Floats, left: Floats, right: Floats) -> Spline:
     """The spline through these knots, less any that rounding has made redundant."""

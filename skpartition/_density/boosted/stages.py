@@ -140,6 +140,12 @@ class Learner:
                 n_given = int(block is not plan.blocks[0])
                 pairs.append(tuple(to_mixture(b, block, n_given) for b in blends))
         splines = [warps[j].spline for j in range(len(warps))]
+        for mixture, _ in pairs:
+            # An edge lies in the mixture's far tail, where a small misfit would be a
+            # dip or a spike. Undoing the mixture's own margin restores the column's.
+            for j in mixture.columns[mixture.n_given :].tolist():
+                if warps[j].edged and j not in normal:
+                    splines[j] = splines[j].then_inverse(mixture.normal_scores(j))
         warp, stand_in = (Warp(splines, [*m], bounds) for m in zip(*pairs, strict=True))
         return warp, stand_in
 
