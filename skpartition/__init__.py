@@ -1,19 +1,29 @@
 """Adaptive partition densities and warped wavelet regression for scikit-learn."""
 
-from importlib import import_module
-from importlib.util import find_spec
+try:
+    from . import theory
+    from ._density.estimator import AdaptivePartitionDensity
+    from ._partition.partition import Partition, hellinger_distance
+    from ._plot.density import DensityDisplay
+    from ._plot.regression import RegressionDisplay
+    from ._wavelet.estimator import WarpedWaveletRegressor
+except ModuleNotFoundError as error:
+    if not str(error.name).startswith("skpartition."):
+        raise
+    raise ImportError(
+        f"skpartition was imported from {__path__[0]}, a source folder whose Cython "
+        "modules are not built. Run `pip install -e .` in the clone, or start Python "
+        "in another folder to use an installed copy."
+    ) from error
 
 __version__ = "0.1.0"
 
-for _name, _module in {
-    "Partition": "._partition.partition",
-    "hellinger_distance": "._partition.partition",
-    "AdaptivePartitionDensity": "._density.estimator",
-    "WarpedWaveletRegressor": "._wavelet.estimator",
-    "DensityDisplay": "._plot.density",
-    "RegressionDisplay": "._plot.regression",
-}.items():
-    if find_spec(_module.rpartition(".")[0], __name__) and find_spec(_module, __name__):
-        globals()[_name] = getattr(import_module(_module, __name__), _name)
-if find_spec(".theory", __name__):
-    import_module(".theory", __name__)
+__all__ = [
+    "AdaptivePartitionDensity",
+    "DensityDisplay",
+    "Partition",
+    "RegressionDisplay",
+    "WarpedWaveletRegressor",
+    "hellinger_distance",
+    "theory",
+]

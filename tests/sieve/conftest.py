@@ -5,11 +5,6 @@ from skpartition import AdaptivePartitionDensity
 
 
 @pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
-@pytest.fixture
 def sieve():
     def fit(X, weights=None, **params):
         model = AdaptivePartitionDensity(method="sieve", **params)

@@ -1,0 +1,127 @@
+import multiprocessing
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import dask.array as da
+import joblib
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.model_selection import GridSearchCV
+
+from skpartition import AdaptivePartitionDensity as Density
+from skpartition import WarpedWaveletRegressor
+from skpartition._density import inputs
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture
+def small_sample(monkeypatch):
+    monkeypatch.setattr(inputs, "SAMPLE_ROWS", 2000)
+
+
+def test_threads_change_no_result(method, chain, rng):
+    X = chain(rng, 24_000, 2)
+    one, two = (Density(n_jobs=n, **method).fit(X) for n in (1, 2))
+    assert_array_equal(one.score_samples(X), two.score_samples(X))
+
+
+def test_threads_may_share_a_model(method, checkerboard, rng):
+    model = Density(**method).fit(checkerboard(rng, 2000))
+    batches = rng.uniform(0, 4, (16, 200, 2))
+    with ThreadPoolExecutor(4) as pool:
+        shared = list(pool.map(model.score_samples, batches))
+    assert_array_equal(shared, [model.score_samples(batch) for batch in batches])
+
+
+@pytest.mark.skipif(
+    "fork" not in multiprocessing.get_all_start_methods(), reason="no fork"
+)
+@pytest.mark.filterwarnings("ignore:This process:DeprecationWarning")
+def test_threads_work_after_a_fork(method, rng):
+    X = rng.standard_normal((70_000, 2))
+    model = Density(n_jobs=2, **method).fit(X[:500])
+    expected = model.score(X)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(model.score, [X]).get(timeout=60) == expected
+
+
+@pytest.mark.usefixtures("client", "small_sample")
+def test_sieve_counts_every_block(checkerboard, rng):
+    X = checkerboard(rng, 30_000)
+    partition = Density(n_regions=16).fit(da.from_array(X, (7000, 1))).partition_
+    assert_array_equal(partition.counts, np.bincount(partition.apply(X), minlength=16))
+
+
+@pytest.mark.usefixtures("client", "small_sample")
+def test_sample_spans_sorted_weighted_blocks(rng):
+    X = np.sort(rng.standard_normal((30_000, 1)), axis=0)
+    weights = da.from_array(X[:, 0] > 0, 4000)
+    model = Density().fit(da.from_array(X, 5000), sample_weight=weights)
+    assert_allclose(model.cdf([0, 1]), [0, 0.683], atol=0.02)
+
+
+@pytest.mark.usefixtures("client")
+def test_queries_stay_lazy(method, rng):
+    X = rng.standard_normal((3000, 2))
+    model, lazy = Density(**method).fit(X), da.from_array(X, (700, 1))
+    scores = model.score_samples(lazy[lazy[:, 0] > 3])  # some blocks are empty
+    assert isinstance(scores, da.Array)
+    assert_array_equal(scores.compute(), model.score_samples(X[X[:, 0] > 3]))
+    weights = rng.random(3000)
+    expected = model.score(X, sample_weight=weights)
+    assert model.score(lazy, sample_weight=weights) == pytest.approx(expected)
+
+
+@pytest.mark.usefixtures("client")
+def test_predictions_stay_lazy(rng):
+    X = rng.random((500, 1))
+    model = WarpedWaveletRegressor().fit(X, rng.normal(np.sin(6 * X[:, 0]), 0.1))
+    outputs = model.predict(da.from_array(X, 100), return_std=True)
+    assert all(isinstance(output, da.Array) for output in outputs)
+    assert_array_equal(da.compute(*outputs), model.predict(X, return_std=True))
+
+
+@pytest.mark.usefixtures("client")
+def test_grid_search_on_the_dask_backend(rng):
+    X = rng.standard_normal((400, 2))
+    search = GridSearchCV(Density(n_jobs=2), {"n_regions": [None, 2]}, cv=2, n_jobs=2)
+    with joblib.parallel_config(backend="dask"):
+        assert search.fit(X).best_params_ == {"n_regions": None}
+
+
+@pytest.mark.usefixtures("small_sample")
+def test_every_block_is_validated(rng):
+    X = rng.random((30_000, 2))
+    X[12_345, 1] = 2
+    with pytest.raises(ValueError, match="feature 1, outside"):
+        Density(bounds=(0, 1)).fit(da.from_array(X, 5000))
+    X[12_345, 1] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        Density().fit(da.from_array(X, 5000))
+
+
+def test_kernel_refuses_what_it_cannot_hold():
+    with pytest.raises(ValueError, match="keeps every row"):
+        Density(bandwidth=1).fit(da.zeros((10**12, 2), chunks=(10**10, 2)))
+
+
+@pytest.mark.usefixtures("small_sample")
+@pytest.mark.parametrize("method", ["boosted", "sieve"])
+def test_large_memory_map_is_not_gathered(method, tmp_path, rng):
+    X = np.memmap(tmp_path / "rows", np.float32, "w+", shape=(9_000_000, 2))
+    for part in np.split(X, 9):
+        part[:] = rng.random(part.shape, np.float32)
+    tracemalloc.start()
+    model = Density(method=method).fit(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * X.nbytes  # the size of X as doubles
+    assert model.score_samples([[0.3, 0.6]]) == pytest.approx([0], abs=0.05)
