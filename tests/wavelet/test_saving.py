@@ -11,7 +11,7 @@ from scipy import stats
 from skpartition import WarpedWaveletRegressor
 
 # Written once by the first release, under numpy 1.26 so that every numpy reads it
-SAVED = Path(__file__).with_name("format_1.pickle")
+SAVED = Path(__file__).with_name("format_1.pkl")
 
 
 @pytest.fixture
