@@ -1,0 +1,130 @@
+"""Each speed target, as a ratio to a peer timed in the same run."""
+
+from functools import partial
+
+import numpy as np
+from scipy.interpolate import make_smoothing_spline
+from sklearn.neighbors import KernelDensity
+from sklearn.tree import DecisionTreeRegressor
+
+from skpartition import AdaptivePartitionDensity as Density
+from skpartition import WarpedWaveletRegressor
+
+from .common import duration, figure, markdown, seconds, shape
+from .density_cases import chain, funnel, ring
+from .density_peers import bandwidth_search, fft_kde, scipy_kde
+from .regression_cases import doppler
+
+PEER_QUERIES = 200  # a kernel sum costs the same for each query, so a few will do
+
+# Each comparison yields (work, peer, our seconds, its seconds, the ratio wanted).
+
+
+def boosted(rng, quick):
+    n = 20_000 if quick else 100_000
+    for law in [partial(ring, 0), partial(funnel, 4), partial(chain, 8)][
+        : 1 if quick else 3
+    ]:
+        X, Q = law(n, rng)[0], law(20_000, rng)[0]
+        model, size = Density().fit(X), shape(*X.shape)
+        ours = seconds(model.score_samples, Q) / len(Q)
+        peer = KernelDensity(bandwidth="scott").fit(X).score_samples
+        theirs = seconds(peer, Q[:PEER_QUERIES]) / PEER_QUERIES
+        yield f"Boosted score a row, {size}", "KernelDensity", ours, theirs, 200
+        drawing = seconds(model.sample, len(Q)) / len(Q)
+        yield f"Boosted sample a row, {size}", "its own score", drawing, ours, 1 / 3
+    X = ring(0, 1000, rng)[0]
+    times = seconds(Density().fit, X), seconds(bandwidth_search, X, budget=1)
+    yield "Boosted fit, 1,000 by 2", "20-bandwidth grid search", *times, 4
+
+
+def sieve(rng, quick):
+    for d, n_queries in [(2, 200_000), (8, 200_000), (50, 200_000), (8, 1000)]:
+        X, Q = chain(d, 20_000, rng)[0], chain(d, n_queries, rng)[0]
+        model = Density(n_regions=256).fit(X)
+        tree = DecisionTreeRegressor(max_leaf_nodes=256).fit(X, model.score_samples(X))
+        times = seconds(model.score_samples, Q), seconds(tree.predict, Q)
+        yield f"Sieve score, {shape(*Q.shape)}", "DecisionTreeRegressor", *times, 2
+        if quick:
+            break
+
+
+def fit_and_score(estimator, X, Q):
+    """Seconds for both, with the peer's scoring scaled up from a few queries."""
+    part = Q[:PEER_QUERIES] if isinstance(estimator, KernelDensity) else Q
+    fitting = seconds(estimator.fit, X, budget=0.1)
+    return fitting + seconds(estimator.score_samples, part, budget=0.1) * len(Q) / len(
+        part
+    )
+
+
+def kernel(rng, quick):
+    cases = [
+        (1000, 1, "gaussian", 0.3),
+        (100_000, 2, "gaussian", 0.15),
+        (1000, 2, "tophat", 0.1),
+        (1000, 8, "epanechnikov", 2),
+        (100_000, 1, "gaussian", 0.1),
+        (100_000, 2, "epanechnikov", 0.3),
+        (100_000, 2, "epanechnikov", 0.05),
+        (100_000, 8, "gaussian", 0.4),
+        (5000, 30, "exponential", 0.5),
+    ]
+    for n, d, name, width in cases[: 2 if quick else None]:
+        X, Q = rng.standard_normal((n, d)), rng.standard_normal((min(n, 10_000), d))
+        both = [cls(kernel=name, bandwidth=width) for cls in (Density, KernelDensity)]
+        ours, theirs = (fit_and_score(estimator, X, Q) for estimator in both)
+        work = f"Kernel fit and score, {shape(n, d)}, {name} {width}"
+        yield work, "KernelDensity", ours, theirs, 50 if n > 50_000 and d < 3 else 10
+        if name == "gaussian":
+            theirs = seconds(scipy_kde(X), Q[:PEER_QUERIES]) * len(Q) / PEER_QUERIES
+            yield work, "gaussian_kde", ours, theirs, 2
+    for X in (rng.standard_normal((100, 1)), rng.standard_normal((100_000, 2))):
+        times = (seconds(cls(bandwidth=0.2).fit, X) for cls in (Density, KernelDensity))
+        yield f"Kernel fit, {shape(*X.shape)}", "KernelDensity", *times, 1
+    for d, side in ((1, 1024), (2, 128)):
+        X = rng.standard_normal((100_000, d))
+        ours = fit_and_score(Density(bandwidth=0.15), X, fft_kde(X, 0.15, side)[0])
+        work = f"Kernel on a grid of {side**d:,}, {shape(*X.shape)}"
+        yield work, "FFTKDE (approximate)", ours, seconds(fft_kde, X, 0.15, side), None
+
+
+def regressor(rng, quick):
+    x = (np.arange(1024) + rng.uniform(0.1, 0.9, 1024)) / 1024  # the spline needs gaps
+    y, model = rng.normal(doppler(x), 0.07), WarpedWaveletRegressor()
+    times = seconds(model.fit, x[:, None], y), seconds(make_smoothing_spline, x, y)
+    yield "Regressor fit, 1,024", "make_smoothing_spline", *times, 10
+    (curve,) = model.components_
+    for n in (1000, 1_000_000):
+        at = rng.random(n)
+        theirs = seconds(np.interp, at, curve.knots, curve.values)
+        ours = seconds(model.predict, at[:, None])
+        yield f"Regressor predict, {n:,}", "np.interp", ours, theirs, 1 / 3
+
+
+def single_row(rng, quick):
+    X = ring(0, 1000, rng)[0]
+    theirs = seconds(KernelDensity(bandwidth=0.2).fit(X).score_samples, X[:1])
+    for method in ("boosted", "sieve", "kernel"):
+        ours = seconds(Density(method=method).fit(X).score_samples, X[:1])
+        yield f"One row, {method}", "KernelDensity", ours, theirs, 1
+    model = WarpedWaveletRegressor().fit(X[:, :1], X[:, 1])
+    yield (
+        "One row, regressor",
+        "KernelDensity",
+        seconds(model.predict, X[:1, :1]),
+        theirs,
+        1,
+    )
+
+
+def report(quick):
+    rows, rng = [], np.random.default_rng(0)
+    for compare in (boosted, sieve, kernel, regressor, single_row):
+        for work, peer, ours, theirs, wanted in compare(rng, quick):
+            ratio = figure(theirs / ours)
+            ratio = f"**{ratio}**" if theirs / ours < (wanted or 1) else ratio
+            rows.append(
+                [work, duration(ours), peer, ratio, figure(wanted) if wanted else ""]
+            )
+    return markdown(["Work", "Ours", "Peer", "Peer / ours", "Aim"], rows)
