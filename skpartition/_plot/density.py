@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._density.queries import check_features
 from .density_panels import N_DRAWS, Panel, make_axis, make_panel
+from .optional import import_pyplot
 
 MOST_FEATURES = 8  # more would make the panels too small to read
 MOST_POINTS = 2000  # more would hide the density, and bloat a vector file
@@ -219,16 +220,6 @@ class DensityDisplay:
             if row == column:  # each curve has a scale of its own
                 ax.set(yticks=[], ylabel="")
                 ax.spines["left"].set_visible(False)
-
-
-def import_pyplot() -> Any:
-    try:
-        import matplotlib.pyplot as plt
-    except ImportError as error:
-        raise ImportError(
-            "DensityDisplay needs matplotlib: pip install 'skpartition[plot]'."
-        ) from error
-    return plt
 
 
 def choose_columns(estimator: Any, features: Any) -> list[int]:

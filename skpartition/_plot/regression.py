@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._typing import Floats
 from .._validation import check_number
 from .._wavelet.estimator import WarpedWaveletRegressor
+from .optional import import_pyplot
 
 MOST_POINTS = 5000  # more would hide the curve, and bloat a vector file
 MOST_PANELS = 24
@@ -198,13 +199,7 @@ def _make_panels(
 
 
 def _new_axes(size: Any) -> Any:
-    try:
-        import matplotlib.pyplot as plt
-    except ImportError as error:
-        raise ImportError(
-            "RegressionDisplay needs matplotlib: pip install 'skpartition[plot]'."
-        ) from error
-    return plt.subplots(figsize=size, layout="constrained")[1]
+    return import_pyplot().subplots(figsize=size, layout="constrained")[1]
 
 
 def _split(ax: Any, n_rows: int, n_columns: int, n_panels: int) -> list[Any]:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._blocks import is_lazy, map_rows
 from .._persistence import VersionedState, require
 from .._typing import Floats
-from .._validation import check_weights
+from .._validation import check_weights, is_plain_query
 from ._lookup import add_interpolated
 from .additive import fit_additive
 from .curve import Curve
@@ -170,8 +170,7 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         """
         if not hasattr(self, "components_"):
             check_is_fitted(self, "components_")
-        # validate_data takes as long as predicting thousands of rows.
-        if self._is_plain(X):
+        if is_plain_query(self, X):
             rows = cast(Floats, X)
         elif is_lazy(X):
             predict = partial(self.predict, return_std=return_std)
@@ -189,15 +188,6 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
             curve.deviation(rows[:, k]) for k, curve in enumerate(self.components_)
         )
         return mean, reduce(np.hypot, parts)
-
-    def _is_plain(self, X: Any) -> bool:
-        return (
-            type(X) is np.ndarray
-            and X.dtype == np.float64
-            and X.shape[1:] == (self.n_features_in_,)
-            and len(X) > 0
-            and not hasattr(self, "feature_names_in_")
-        )
 
     def _check_state(self) -> None:
         if hasattr(self, "components_"):

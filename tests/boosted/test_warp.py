@@ -80,7 +80,9 @@ def test_draws_are_uniform_under_the_map(components, rng):
         for columns, n_given, part in [([2, 0], 0, first), ([0, 1], 1, second)]
     ]
     warp = Warp([IDENTITY] * 3, mixtures, np.array([OPEN] * 3))
-    U = warp.forward(warp.draw(rng.random((20_000, 3)), rng.random((20_000, 2))))[0]
+    U = warp.forward(
+        warp.draw(rng.standard_normal((20_000, 3)), rng.random((20_000, 2)))
+    )[0]
     cells = np.histogramdd(U, bins=4, range=[(0, 1)] * 3)[0]
     assert stats.chisquare(cells.ravel()).pvalue > 1e-3
 

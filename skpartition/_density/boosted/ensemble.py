@@ -77,7 +77,8 @@ def _plain_start(
         return fits[close]
     # Growth overshoots true clusters, and then pruning may be all that is needed.
     best, n_held = fits[np.argmin(losses)], count_held_out(len(rows))
-    if n_held >= MIN_JUDGING_ROWS and len(best) <= PRUNABLE_SIZE:
+    costly = best.n_parameters / (2 * len(rows)) > 4 * PLAIN_LOSS
+    if costly and n_held >= MIN_JUDGING_ROWS and len(best) <= PRUNABLE_SIZE:
         pruned, held = pruned_mixture(best, rows[n_held:]), rows[:n_held]
         loss = blended[:n_held] - log_densities(pruned, held)
         if np.average(loss, weights=held.weights) < 0:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 
 from ..._parallel import row_chunks
@@ -52,7 +53,9 @@ class BoostedModel:
     def sample(self, n_samples: int, rng: np.random.Generator) -> Floats:
         X = np.empty((n_samples, self.n_features))
         for chunk in row_chunks(n_samples, CHUNK_ROWS):
-            X[chunk] = self._rows_at(rng.random((len(X[chunk]), self._n_uniforms)))
+            size = chunk.stop - chunk.start
+            noise = rng.standard_normal((size, self.n_features))
+            X[chunk] = self._rows_at(noise, rng.random((size, len(self.warp.mixtures))))
         return X
 
     def cdf(self, x: Floats) -> Floats:
@@ -74,7 +77,7 @@ class BoostedModel:
             more = n_points or FIRST_POINTS  # a power of two in all keeps the balance
             for number, sequence in enumerate(sequences):
                 for _ in range(more // FIRST_POINTS):
-                    X = self._rows_at(sequence.random(FIRST_POINTS))
+                    X = self._next_rows(sequence, FIRST_POINTS)
                     hits[number] += ((lower <= X) & (upper >= X)).all(axis=1).sum()
             n_points += more
             shares = hits / n_points
@@ -89,23 +92,23 @@ class BoostedModel:
             shares = self.feature_importances[features]
             flow = Flow(len(features), [], [])
             return BoostedModel(warp, flow, shares / (shares.sum() or 1))
-        X = self._rows_at(self._sobol(0).random(MARGINAL_POINTS))[:, features]
+        X = self._next_rows(self._sobol(0), MARGINAL_POINTS)[:, features]
         data = TrainingData(X.copy(), np.ones(len(X)), self.warp.bounds[features])
         recording, rng = read_recording(data, None), np.random.default_rng(0)
         return fit_boosted(data, recording, rng=rng, **OWN_PARAMETERS["boosted"])
 
-    @property
-    def _n_uniforms(self) -> int:
-        return self.n_features + len(self.warp.mixtures)
-
     def _sobol(self, seed: int) -> qmc.Sobol:
-        return qmc.Sobol(self._n_uniforms, bits=52, seed=seed)
+        return qmc.Sobol(self.n_features + len(self.warp.mixtures), bits=52, seed=seed)
 
-    def _rows_at(self, uniforms: Floats) -> Floats:
-        """Exact draws, from ``_n_uniforms`` uniform values for each."""
-        U = np.maximum(uniforms[:, : self.n_features], 2.0**-54)
-        if not self.flow.trees:
-            return self.warp.draw(U, uniforms[:, self.n_features :])
+    def _next_rows(self, sequence: qmc.Sobol, size: int) -> Floats:
+        U, picks = np.hsplit(sequence.random(size), [self.n_features])
+        return self._rows_at(ndtri(np.maximum(U, 2.0**-54)), picks.copy())
+
+    def _rows_at(self, noise: Floats, picks: Floats) -> Floats:
+        """Exact draws, from normal noise and a uniform pick for each mixture."""
+        if not (self.flow.trees or self.warp.bounded):
+            return self.warp.draw(noise, picks)
+        U = ndtr(noise)
         self.flow.inverse.push(U, np.zeros(len(U)))
         return self.warp.inverse(U)
 

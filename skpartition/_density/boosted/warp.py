@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
 from ..._persistence import require, require_array, stored
 from ..._typing import Floats
@@ -45,7 +44,7 @@ class Warp:
         return MixtureMap(self.mixtures, np.ascontiguousarray(limits))
 
     @cached_property
-    def _bounded(self) -> bool:
+    def bounded(self) -> bool:
         return bool(np.isfinite(self.bounds).any())
 
     def log_density(self, X: Floats) -> Floats:
@@ -63,18 +62,16 @@ class Warp:
     def inverse(self, U: Floats) -> Floats:
         return self._to_rows(Mode.INVERSE, U)
 
-    def draw(self, U: Floats, picks: Floats) -> Floats:
-        """Rows distributed as ``inverse(U)`` for uniform U, with no equation to solve.
+    def draw(self, noise: Floats, picks: Floats) -> Floats:
+        """Rows of an unbounded warp, with no equation to solve.
 
-        ``picks`` is uniform too, and chooses a component of each mixture.
+        The noise is normal, and uniform ``picks`` choose a component of each mixture.
         """
-        if self._bounded:
-            return self.inverse(U)
-        return self._to_rows(Mode.DRAW, np.hstack([ndtri(U), picks]))
+        return self._to_rows(Mode.DRAW, np.hstack([noise, picks]))
 
     def margin(self, features: list[int]) -> "Warp | None":
         """The warp of these features alone, where it has a closed form."""
-        if self._bounded or any(m.n_given for m in self.mixtures):
+        if self.bounded or any(m.n_given for m in self.mixtures):
             return None
         used = [m for m in self.mixtures if np.isin(m.columns, features).any()]
         mixtures = [mixture.margin(features) for mixture in used]
@@ -85,10 +82,11 @@ class Warp:
     def _to_rows(self, mode: Mode, U: Floats) -> Floats:
         Z = np.empty((len(U), len(self.splines)))
         self._map.run(mode, Z, U, np.zeros(len(U)))
-        return np.clip(self._table.inverse(Z), *self.bounds.T)
+        X = self._table.inverse(Z)
+        return np.clip(X, *self.bounds.T) if self.bounded else X
 
     def _confined(self, X: Floats, log_density: Floats) -> Floats:
-        if self._bounded:
+        if self.bounded:
             low, high = self.bounds.T
             log_density[((low > X) | (high < X)).any(axis=1)] = -np.inf
         return log_density
