@@ -1,9 +1,10 @@
 """How a fit's time, peak memory and pickle grow with the rows. Needs Linux."""
 
-import multiprocessing
 import pickle
 import re
+from multiprocessing import get_context
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from sklearn.neighbors import KernelDensity
@@ -28,12 +29,19 @@ def megabytes(field):
     return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1e3
 
 
-def measure(name, n, d):
-    """Seconds, and megabytes: of the input, of the peak beyond it, of the pickle."""
-    rng, model = np.random.default_rng(0), MODELS[name]
+def in_new_process(name, n, d):
+    """Memory that this process has freed would hide a fit's own."""
+    rng = np.random.default_rng(0)
     X = rng.random((n, d)) if name == "regressor" else chain(d, n, rng)[0]
-    y = rng.normal(doppler(X[:, 0]), 0.07) if name == "regressor" else None
-    Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
+    with TemporaryDirectory() as folder, get_context("spawn").Pool(1) as pool:
+        np.save(Path(folder, "X.npy"), X)
+        np.save(Path(folder, "y.npy"), rng.normal(doppler(X[:, 0] % 1), 0.07))
+        return pool.apply(measure, (name, Path(folder)))
+
+
+def measure(name, folder):
+    """Seconds, and megabytes: of the input, of the peak beyond it, of the pickle."""
+    model, X, y = MODELS[name], np.load(folder / "X.npy"), np.load(folder / "y.npy")
     before = megabytes("VmRSS")
     model.fit(X, y)
     peak = megabytes("VmHWM") - before
@@ -51,8 +59,7 @@ def report(quick):
     for name, lengths, d in runs:
         previous = None
         for n in lengths:
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                time, *memory = pool.apply(measure, (name, n, d))
+            time, *memory = in_new_process(name, n, d)
             growth = figure(time / previous) if previous else ""
             rows.append(
                 [name, shape(n, d), duration(time), growth, *map(figure, memory)]

@@ -1,7 +1,5 @@
 """Draw the pictures of doc/kernel.md and doc/from-kerneldensity.md."""
 
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -9,7 +7,7 @@ from sklearn.datasets import make_moons
 
 from skpartition import AdaptivePartitionDensity, DensityDisplay
 
-IMAGES = Path(__file__).parents[1] / "doc" / "images"
+from .common import IMAGES
 
 
 def draw_bounds() -> plt.Figure:

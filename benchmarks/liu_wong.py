@@ -7,7 +7,6 @@ doc/sieve.md.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -17,7 +16,8 @@ from sklearn.neighbors import KernelDensity
 
 from skpartition import AdaptivePartitionDensity, hellinger_distance, theory
 
-IMAGES = Path(__file__).parents[1] / "doc" / "images"
+from .common import IMAGES, markdown
+
 SIZES = 1000 * 4 ** np.arange(5)
 KERNEL_SIZES = SIZES[:3]  # KernelDensity takes too long beyond these
 REPEATS = 5
@@ -120,9 +120,7 @@ def slope(values):
 
 
 def print_table(header, rows):
-    for row in [header, ["---"] * len(header), *rows]:
-        print("| " + " | ".join(map(str, row)) + " |")
-    print(flush=True)
+    print(markdown(header, rows), end="\n\n", flush=True)
 
 
 def error_cells(errors):

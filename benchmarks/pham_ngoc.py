@@ -5,15 +5,14 @@ python -m benchmarks.pham_ngoc [runs]
 
 import sys
 from itertools import product
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 
+from .common import IMAGES, markdown
 from .regression_cases import DESIGNS, GRID, ROUGH, draw_x, standardised
 from .regression_peers import ours
 
-IMAGES = Path(__file__).parents[1] / "doc" / "images"
 N = 1024
 RULES = {"E1": "large_variance", "E2": "small_variance", "E3": "universal"}
 SHOWN = [
@@ -51,9 +50,7 @@ def simulate(signal: str, design: str, rsnr: float, rng: np.random.Generator):
 
 def print_table(choose, settings: list[tuple[str, str, int]], n_runs: int) -> None:
     names = list(choose(*settings[0][1:]))
-    print("| Signal | RSNR | Design |", " | ".join(names), "|")
-    print("|---" * (3 + len(names)) + "|")
-    rng = np.random.default_rng(0)
+    rows, rng = [], np.random.default_rng(0)
     for signal, design, rsnr in settings:
         totals = np.zeros(len(names))
         for _ in range(n_runs):
@@ -62,9 +59,9 @@ def print_table(choose, settings: list[tuple[str, str, int]], n_runs: int) -> No
                 ours(x, y, **options)(x) for options in choose(design, rsnr).values()
             ]
             totals += np.sqrt(np.mean((np.array(fits) - truth) ** 2, axis=1))
-        cells = " | ".join(f"{1000 * total / n_runs:.0f}" for total in totals)
-        print(f"| {signal} | {rsnr} | {design} | {cells} |", flush=True)
-    print()
+        cells = (f"{1000 * total / n_runs:.0f}" for total in totals)
+        rows.append([signal, rsnr, design, *cells])
+    print(markdown(["Signal", "RSNR", "Design", *names], rows), end="\n\n")
 
 
 def draw_reconstructions() -> None:

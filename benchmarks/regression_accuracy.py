@@ -1,14 +1,11 @@
-"""The regressor's error beside tuned peers, all measured in the same run.
+"""The regressor's error beside tuned peers, all measured in the same run."""
 
-python -m benchmarks.regression_accuracy [--quick]
-"""
-
-import sys
 import warnings
 
 import numpy as np
 from scipy import stats
 
+from .common import markdown
 from .regression_cases import GROUPS, errors
 from .regression_peers import PEERS, ours
 
@@ -31,8 +28,7 @@ def cell(values: np.ndarray) -> str:
 
 def report(quick: bool) -> str:
     """A Markdown table. A quick one has a third of the cases, with one draw each."""
-    rows = [["Cases", "skpartition", *PEERS, "Our worst case"]]
-    rows.append(["---"] * len(rows[0]))
+    rows = []
     for title, cases in GROUPS.items():
         cases = cases[::3] if quick else cases
         measured = np.array([ratios(case, 1 if quick else 4) for case in cases])
@@ -44,8 +40,5 @@ def report(quick: bool) -> str:
                 f"{cases[worst].name}, {cell(measured[worst, 0])}",
             ]
         )
-    return "\n".join([CAPTION, "", *(f"| {' | '.join(row)} |" for row in rows)])
-
-
-if __name__ == "__main__":
-    print(report("--quick" in sys.argv))
+    header = ["Cases", "skpartition", *PEERS, "Our worst case"]
+    return f"{CAPTION}\n\n{markdown(header, rows)}"

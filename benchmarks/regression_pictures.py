@@ -8,7 +8,7 @@ from sklearn.datasets import load_diabetes
 
 from skpartition import RegressionDisplay, WarpedWaveletRegressor
 
-from .pham_ngoc import IMAGES
+from .common import IMAGES
 from .regression_cases import Table
 
 SERIES = [
