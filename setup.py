@@ -20,14 +20,16 @@ DIRECTIVES = {
 
 class OptimisedBuild(build_ext):
     def build_extensions(self) -> None:
-        # A user's CFLAGS would drop -O3. The other two let loops vectorise, and
-        # change no result.
+        self.parallel = os.cpu_count()
+        # A user's CFLAGS would drop -O3. The next two let loops vectorise and change
+        # no result, and debugging symbols only slow the build.
         if self.compiler.compiler_type != "msvc":
             for extension in self.extensions:
                 extension.extra_compile_args += [
                     "-O3",
                     "-fno-math-errno",
                     "-fno-trapping-math",
+                    "-g0",
                 ]
         super().build_extensions()
 
