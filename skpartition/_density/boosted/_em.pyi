@@ -1,4 +1,10 @@
 from ..._typing import Floats
 
-def expand(Z: Floats, start: int, products: Floats) -> None: ...
-def share_rows(scores: Floats, weights: Floats, log_density: Floats) -> None: ...
+def expect(
+    coefficients: Floats,
+    Z: Floats,
+    weights: Floats,
+    log_density: Floats,
+    start: int,
+    stop: int,
+) -> Floats: ...

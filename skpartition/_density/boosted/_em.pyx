@@ -1,72 +1,115 @@
-"""The passes of an EM step that lie between its two matrix products."""
+"""The E step: two matrix products, with a softmax between them.
 
-from libc.math cimport INFINITY, log
+They are not left to BLAS, whose own threads would fight those of ``n_jobs`` and
+would change the last bits of a fit.
+"""
 
-from ..._vector cimport exp_negative, vector_void
+import numpy as np
+
+from libc.math cimport log
+
+from ..._vector cimport vector_void
+from ._mixing cimport BATCH, exponentiate
 
 cdef enum:
-    BATCH = 64
-
-cdef double NEGLIGIBLE = -40  # smaller shares become denormal, which slows BLAS
+    LANES = 8  # partial sums of each moment; one sum over rows would not vectorise
 
 
-cdef vector_void multiply(
-    const double* a, const double* b, double* product, Py_ssize_t count
+cdef vector_void score_batch(
+    const double* coefficients, Py_ssize_t n_components, const double* Z,
+    Py_ssize_t size, Py_ssize_t stride, Py_ssize_t count, double* products,
+    double* scores,
 ) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(count):
-        product[i] = a[i] * b[i]
-
-
-def expand(const double[:, ::1] Z, Py_ssize_t start, double[:, ::1] products):
-    """Fill each column of ``products`` with the lower triangle of z z', row by row.
-
-    The z are the columns of Z from ``start`` on.
-    """
-    cdef Py_ssize_t i, j, term = 0, count = products.shape[1]
-    with nogil:
-        for i in range(Z.shape[0]):
-            for j in range(i + 1):
-                multiply(&Z[i, start], &Z[j, start], &products[term, 0], count)
-                term += 1
+    """The rows' products, and each component's weighted log density at each row."""
+    cdef Py_ssize_t n_terms = 0, term, i, j, k, row
+    cdef double[BATCH] total
+    cdef double* product
+    cdef double factor
+    for i in range(size):
+        for j in range(i + 1):
+            product = products + n_terms * BATCH
+            for row in range(count):
+                product[row] = Z[i * stride + row] * Z[j * stride + row]
+            n_terms += 1
+    for k in range(n_components):
+        for row in range(BATCH):
+            total[row] = 0
+        for term in range(n_terms):
+            factor = coefficients[k * n_terms + term]
+            for row in range(BATCH):
+                total[row] += factor * products[term * BATCH + row]
+        for row in range(BATCH):
+            scores[k * BATCH + row] = total[row]
 
 
 cdef vector_void share_batch(
-    double* scores, Py_ssize_t n_components, Py_ssize_t stride, const double* weights,
-    double* log_density, Py_ssize_t count,
+    double* scores, Py_ssize_t n_components, const double* weights, Py_ssize_t count,
+    double* log_density,
 ) noexcept nogil:
+    """Turn the scores into shares of each row's weight."""
     cdef double[BATCH] top, total
-    cdef double relative
-    cdef Py_ssize_t k, i
-    for i in range(count):
-        top[i], total[i] = -INFINITY, 0
+    cdef Py_ssize_t k, row
+    exponentiate(n_components, scores, scores, top, total, BATCH)
+    for row in range(count):
+        log_density[row] = top[row] + log(total[row])
+    for row in range(BATCH):  # a short batch's spare rows weigh nothing
+        total[row] = weights[row] / total[row] if row < count else 0
     for k in range(n_components):
-        for i in range(count):
-            top[i] = max(top[i], scores[k * stride + i])
-    for k in range(n_components):
-        for i in range(count):
-            relative = scores[k * stride + i] - top[i]
-            relative = exp_negative(relative) if relative > NEGLIGIBLE else 0
-            scores[k * stride + i] = relative
-            total[i] += relative
-    for i in range(count):
-        log_density[i] = top[i] + log(total[i])
-    for i in range(count):
-        total[i] = weights[i] / total[i]
-    for k in range(n_components):
-        for i in range(count):
-            scores[k * stride + i] *= total[i]
+        for row in range(BATCH):
+            scores[k * BATCH + row] *= total[row]
 
 
-def share_rows(
-    double[:, ::1] scores, const double[::1] weights, double[::1] log_density
+cdef vector_void add_moments(
+    const double* shares, Py_ssize_t n_components, const double* products,
+    Py_ssize_t n_terms, double* moments,
+) noexcept nogil:
+    cdef Py_ssize_t k, term, part, row, i
+    cdef double[BATCH] share
+    cdef double[LANES] total
+    for k in range(n_components):
+        for i in range(BATCH):
+            share[i] = shares[k * BATCH + i]
+        for term in range(n_terms):
+            for i in range(LANES):
+                total[i] = moments[(k * n_terms + term) * LANES + i]
+            for part in range(BATCH // LANES):
+                for i in range(LANES):
+                    row = part * LANES + i
+                    total[i] += share[row] * products[term * BATCH + row]
+            for i in range(LANES):
+                moments[(k * n_terms + term) * LANES + i] = total[i]
+
+
+def expect(
+    const double[:, ::1] coefficients, const double[:, ::1] Z,
+    const double[::1] weights, double[::1] log_density, Py_ssize_t start,
+    Py_ssize_t stop,
 ):
-    """Turn log joint densities (component by row) into shares of each row's weight."""
-    cdef Py_ssize_t n_rows = scores.shape[1], batch, start
+    """Each component's moments of these columns of Z, whose log densities it fills."""
+    cdef Py_ssize_t n_components = coefficients.shape[0]
+    cdef Py_ssize_t n_terms = coefficients.shape[1]
+    cdef double[::1] work = np.zeros(
+        (n_terms + n_components) * BATCH + (n_components * n_terms + 1) * LANES
+    )
+    # Vectors that straddle cache lines load at half speed.
+    cdef double* products = &work[(-(<size_t>&work[0] // sizeof(double))) % LANES]
+    cdef double* shares = products + n_terms * BATCH
+    cdef double* partial = shares + n_components * BATCH
+    cdef Py_ssize_t count, i
+    moments = np.zeros((n_components, n_terms))
+    cdef double[::1] total = moments.ravel()
     with nogil:
-        for batch in range((n_rows + BATCH - 1) // BATCH):
-            start = batch * BATCH
-            share_batch(
-                &scores[0, start], scores.shape[0], n_rows, &weights[start],
-                &log_density[start], min(<Py_ssize_t>BATCH, n_rows - start),
+        while start < stop:
+            count = min(<Py_ssize_t>BATCH, stop - start)
+            score_batch(
+                &coefficients[0, 0], n_components, &Z[0, start], Z.shape[0], Z.shape[1],
+                count, products, shares,
             )
+            share_batch(
+                shares, n_components, &weights[start], count, &log_density[start]
+            )
+            add_moments(shares, n_components, products, n_terms, partial)
+            start += BATCH
+        for i in range(total.shape[0] * LANES):
+            total[i // LANES] += partial[i]
+    return moments

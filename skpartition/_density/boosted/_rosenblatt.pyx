@@ -9,11 +9,11 @@ from scipy.special import ndtr
 
 from libc.math cimport INFINITY, fabs, log, sqrt
 
-from ..._vector cimport exp_negative, vector_void
+from ..._vector cimport vector_void
+from ._mixing cimport BATCH, exponentiate
 from ._spline cimport locate
 
 cdef enum:
-    BATCH = 32  # rows handled together, along which the loops vectorise
     REACH = 12  # the normal table spans this many deviations each way
     STEPS = 64  # entries per deviation
 
@@ -145,22 +145,11 @@ cdef vector_void observe(
             log_weight[k * BATCH + row] += constant - 0.5 * t * t
 
 
-cdef vector_void exponentiate(
+cdef vector_void weigh(
     Py_ssize_t n_components, const double* log_weight, double* weight, double* top,
     double* total, Py_ssize_t count,
 ) noexcept nogil:
-    """Weights relative to each row's largest, whose log is ``top``, and their sum."""
-    cdef Py_ssize_t k, row, i
-    for row in range(count):
-        top[row], total[row] = -INFINITY, 0
-    for k in range(n_components):
-        for row in range(count):
-            top[row] = max(top[row], log_weight[k * BATCH + row])
-    for k in range(n_components):
-        for row in range(count):
-            i = k * BATCH + row
-            weight[i] = exp_negative(log_weight[i] - top[row])
-            total[row] += weight[i]
+    exponentiate(n_components, log_weight, weight, top, total, count)
 
 
 cdef class MixtureMap:
@@ -242,7 +231,7 @@ cdef class MixtureMap:
         for j in range(last + 1):
             if mode == DRAW and j == block.n_given:
                 if j > 0:
-                    exponentiate(size, log_weight, weight, top, total, count)
+                    weigh(size, log_weight, weight, top, total, count)
                 for row in range(count):
                     level = U[row * u_stride + d + number]
                     if j > 0:
@@ -258,7 +247,7 @@ cdef class MixtureMap:
             )
             regress(block, j, z, shift, count)
             if needs_cdf or 0 < j == block.n_given:
-                exponentiate(size, log_weight, weight, top, total, count)
+                weigh(size, log_weight, weight, top, total, count)
             for row in range(count):
                 if 0 < j == block.n_given:
                     log_density[row] -= top[row] + log(total[row])
@@ -270,7 +259,7 @@ cdef class MixtureMap:
                     )
                 z[j * BATCH + row] = Z[row * d + column]
             observe(block, j, z, shift, log_weight, count)
-        exponentiate(size, log_weight, weight, top, total, count)
+        weigh(size, log_weight, weight, top, total, count)
         for row in range(count):
             log_density[row] += top[row] + log(total[row])
 

@@ -12,12 +12,11 @@ from scipy.special import gammaln
 
 from ..._parallel import ordered_map, row_chunks
 from ..._typing import Floats
-from ._em import expand, share_rows
+from ._em import expect
 from ._normals import centre_moments, whiten
 from .components import Components, Rows
 
-CACHE_VALUES = 80_000  # the products and shares of one chunk of rows stay in cache
-CHUNKS_PER_TASK = 16  # a few milliseconds, which repays a thread
+TASK_PRODUCTS = 10**7  # a few milliseconds, which repays a thread
 MIN_VARIANCE = 1e-9  # in columns of variance about 1; exact relations reach it
 MIN_COUNT = 2.0  # a lighter component is dropped
 # Averaging mixtures removes much of the variance that the prior is there to remove.
@@ -106,20 +105,12 @@ def _expect(coefficients: Floats, rows: Rows) -> tuple[Floats, Floats]:
     """Each component's moments, and each row's log density."""
     log_density = np.empty(len(rows))
 
-    def moments_of(chunks: list[slice]) -> Floats:
-        moments = np.zeros(coefficients.shape)
-        for chunk in chunks:
-            products = np.empty((coefficients.shape[1], chunk.stop - chunk.start))
-            expand(rows.Z, chunk.start, products)
-            shares = np.dot(coefficients, products)
-            share_rows(shares, rows.weights[chunk], log_density[chunk])
-            moments += np.dot(shares, products.T)
-        return moments
+    def moments_of(task: slice) -> Floats:
+        return expect(
+            coefficients, rows.Z, rows.weights, log_density, task.start, task.stop
+        )
 
-    # An odd multiple of 8 rows keeps the chunk's lines from sharing cache sets.
-    size = max(CACHE_VALUES // sum(coefficients.shape), 64) // 16 * 16 + 8
-    chunks = row_chunks(len(rows), size)
-    tasks = [chunks[task] for task in row_chunks(len(chunks), CHUNKS_PER_TASK)]
+    tasks = row_chunks(len(rows), max(TASK_PRODUCTS // coefficients.size, 1024))
     return reduce(np.add, ordered_map(moments_of, tasks, rows.n_jobs)), log_density
 
 
