@@ -23,6 +23,7 @@ MIN_COUNT = 2.0  # a lighter component is dropped
 PRIOR_DISCOUNT = 0.35
 SETTLING_STEPS = 4  # for the halves of a split to draw apart
 GROWTH = 1.5
+DOUBLING_SIZE = 72  # each size that the average keeps adds to the cost of a score
 # A mixture that is about to be split again needs neither convergence nor every row.
 STAGE_STEPS = 20
 STAGE_TOLERANCE = 1e-3
@@ -51,7 +52,7 @@ def growing_mixtures(
     yield components, np.average(log_densities(components, rows), weights=rows.weights)
     size = 1
     while size < max_size:
-        size = min(round(size * GROWTH), max_size)
+        size = min(round(size * (GROWTH if size < DOUBLING_SIZE else 2)), max_size)
         components = components.split(size - len(components), rng)
         n_rows = max(
             ROWS_PER_PARAMETER * components.n_parameters,

@@ -17,7 +17,7 @@ from .em import PRIOR_DISCOUNT, growing_mixtures, improve, log_densities, single
 from .mixture import Mixture
 from .sizing import pruned_mixture, size_limit
 
-MAX_SIZE = 320
+MAX_SIZE = 288
 N_PARTS = 10  # a fold holds out one part
 FOLDS_PER_FEATURE = 7  # mixtures of more features differ more, so more are averaged
 MAX_FOLDS = 20
