@@ -1,0 +1,117 @@
+"""The pickle format. Running this file writes the fixture of a new format version."""
+
+import pickle
+import pickletools
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from skpartition import AdaptivePartitionDensity as Density
+from skpartition._density import sieve_model
+from skpartition._persistence import FORMAT_VERSION
+
+# Written under numpy 1.26, so that every numpy reads them. Never rewrite one.
+FIXTURES = sorted(Path(__file__).parent.glob("format_*.pkl"))
+
+
+def every_kind_of_model():
+    rng = np.random.default_rng(0)
+    squares = rng.integers(0, 4, (3000, 1)) + [0, 2] * rng.integers(0, 2, (3000, 2))
+    board = squares % 4 + rng.random((3000, 2))
+    series = rng.standard_normal((1000, 12))
+    for j in range(1, 12):
+        series[:, j] += 0.9 * series[:, j - 1]
+    on_sphere, waits = rng.normal(0, 0.3, (40, 2)), rng.exponential(size=(60, 3))
+    with patch.object(sieve_model, "MAX_MARGINAL_REGIONS", 0):
+        summed = Density(n_regions=200).fit(series[:, :3]).marginal([2, 0])
+    return {
+        "partitions": Density(max_partitions=3).fit(board),
+        "linked mixtures": Density().fit(series),
+        "bounded": Density(bounds=(0, None)).fit(waits[:, :1]),
+        "sieve": Density(n_regions=8).fit(waits),
+        "summed marginal": summed,
+        "kernel": Density(bandwidth=[0.5, 1, 2], bounds=(0, None)).fit(waits),
+        "sphere kernel": Density(bandwidth=0.2, metric="haversine").fit(on_sphere),
+        "equal area": Density(metric="haversine").fit(on_sphere),
+    }
+
+
+def answers(model, queries):
+    box = np.quantile(queries, [0.1, 0.9], axis=0)
+    return model.score_samples(queries), model.probability(*box)
+
+
+def saved_cases():
+    return [case for path in FIXTURES for case in pickle.loads(path.read_bytes())]
+
+
+@pytest.fixture(params=range(8))
+def model(request):
+    return saved_cases()[request.param][0]
+
+
+def test_every_released_format_still_loads():
+    assert len(FIXTURES) == FORMAT_VERSION
+    for model, queries, (scores, mass) in saved_cases():
+        assert_allclose(answers(model, queries)[0], scores, atol=1e-7)
+        assert answers(model, queries)[1] == pytest.approx(mass, abs=2e-3)
+
+
+def test_round_trip_is_exact_and_names_nothing_private(model):
+    saved = pickle.dumps(model)
+    texts = [arg for _, arg, _ in pickletools.genops(saved) if isinstance(arg, str)]
+    assert [text for text in texts if "skpartition" in text] == ["skpartition"]
+    draws, loaded = model.sample(20, 0), pickle.loads(saved)
+    assert_array_equal(loaded.sample(20, 0), draws)
+    assert_array_equal(loaded.score_samples(draws), model.score_samples(draws))
+
+
+def test_a_newer_format_is_refused(model):
+    state = model.__getstate__() | {"format_version": FORMAT_VERSION + 1}
+    with pytest.raises(ValueError, match="Upgrade skpartition"):
+        Density().__setstate__(state)
+
+
+def arrays_in(state):
+    """Each (container, key) that holds an array."""
+    items = state.items() if isinstance(state, dict) else enumerate(state)
+    for key, value in items:
+        if isinstance(value, np.ndarray):
+            yield state, key
+        elif isinstance(value, dict | list):
+            yield from arrays_in(value)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda array: array[:-1],
+        lambda array: array.astype(np.float32),
+        lambda array: array + 10**6 if array.dtype.kind == "i" else array * np.nan,
+    ],
+    ids=["short", "dtype", "values"],
+)
+def test_each_damaged_array_is_refused(damage, model):
+    state = model.__getstate__()
+    places = [
+        (box, key) for box, key in arrays_in(state["_model"]) if key != "bandwidth"
+    ]
+    assert places
+    for container, key in places:
+        array, container[key] = container[key], damage(container[key])
+        if key != "X" or len(container[key]) == len(array):  # fewer rows are valid
+            with pytest.raises(ValueError, match="Inconsistent model state"):
+                Density().__setstate__(state)
+        container[key] = array
+
+
+if __name__ == "__main__":
+    cases = []
+    for model in every_kind_of_model().values():
+        queries = model.sample(10, 0)
+        cases.append((model, queries, answers(model, queries)))
+    with Path(__file__).with_name(f"format_{FORMAT_VERSION}.pkl").open("xb") as file:
+        pickle.dump(cases, file)
