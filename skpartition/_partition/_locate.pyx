@@ -6,7 +6,6 @@ from libc.math cimport INFINITY, fabs, log
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport calloc, free
 
-from .._vector cimport vector_void
 from ._cursor cimport bits_of
 
 import numpy as np
@@ -122,17 +121,6 @@ cdef inline unsigned int step(const Node* node, const double* row) noexcept nogi
     return node.child + (row[node.feature] > node.threshold)
 
 
-cdef vector_void mark_outside(
-    const double* values, const double* low, const double* high, Py_ssize_t size,
-    bint* outside,
-) noexcept nogil:
-    cdef uint64_t signs = 0  # an OR of sign bits vectorises; comparisons do not
-    cdef Py_ssize_t i
-    for i in range(size):
-        signs |= bits_of(values[i] - low[i]) | bits_of(high[i] - values[i])
-    outside[0] = signs >> 63
-
-
 @cython.final
 cdef class Tails:
     """``-power * log(1 + distance / scale)`` for each side of a box that a row is past.
@@ -165,20 +153,24 @@ cdef class Tails:
         self, const double* X, Py_ssize_t size, double* scores
     ) noexcept nogil:
         cdef Py_ssize_t i, stop, start = 0, n_features = self.n_features
-        cdef bint outside
         while start < size:
             stop = min(start + self.n_tiled, size)
-            mark_outside(
-                X + start * n_features, &self.low[0], &self.high[0],
-                (stop - start) * n_features, &outside,
-            )
-            if outside:
+            if self.any_outside(X + start * n_features, (stop - start) * n_features):
                 for i in range(start, stop):
                     scores[i] = self.score_row(X + i * n_features)
             else:
                 for i in range(start, stop):
                     scores[i] = 0
             start = stop
+
+    cdef bint any_outside(self, const double* values, Py_ssize_t size) noexcept nogil:
+        cdef const double* low = &self.low[0]
+        cdef const double* high = &self.high[0]
+        cdef uint64_t signs = 0  # an OR of sign bits vectorises; comparisons do not
+        cdef Py_ssize_t i
+        for i in range(size):
+            signs |= bits_of(values[i] - low[i]) | bits_of(high[i] - values[i])
+        return signs >> 63
 
     cdef double score_row(self, const double* row) noexcept nogil:
         cdef double score = 0, half_scale, half_distance
