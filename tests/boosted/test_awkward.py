@@ -127,3 +127,14 @@ def test_any_table_gives_a_usable_density(seed):
     assert np.isfinite(model.score_samples(X)).all()
     assert np.isfinite(model.score_samples(model.sample(300, random_state=0))).all()
     assert model.feature_importances_.min() >= 0
+
+
+def test_partitions_do_not_learn_a_normals_overfitting(rng):
+    X = rng.standard_normal((3000, 160)) @ rng.standard_normal((160, 160))
+    train, fresh = X[:600], X[600:]
+    assert fit(train).score(fresh) >= fit(train, max_partitions=0).score(fresh)
+
+
+def test_too_many_features_are_refused():
+    with pytest.raises(ValueError, match="limited to 2000 features"):
+        fit(np.zeros((2, 2001)))

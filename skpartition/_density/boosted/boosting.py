@@ -64,12 +64,12 @@ class Booster:
             if past >= first and gain - self.held_gains[past] < MIN_PROGRESS:
                 break
 
-    def best_flow(self) -> tuple[Flow, Floats]:
+    def best_flow(self, at_least: int) -> tuple[Flow, Floats]:
         """The rounds that the held-out rows support, and each feature's gain."""
         n_features, best = self.U.shape[1], int(np.argmax(self.held_gains))
         needed = max(MIN_GAIN, MIN_STANDARD_ERRORS * self.errors[best])
-        kept = [k for k in range(best) if self.trees[k].n_leaves > 1]
-        kept = kept if self.held_gains[best] > needed else []
+        n_rounds = best if self.held_gains[best] > needed else at_least
+        kept = [k for k in range(n_rounds) if self.trees[k].n_leaves > 1]
         trees, images = [self.trees[k] for k in kept], [self.images[k] for k in kept]
         gains = sum((self.feature_gains[k] for k in kept), np.zeros(n_features))
         return Flow(n_features, trees, images), gains

@@ -33,16 +33,17 @@ def pairwise_dependence(Z: Floats, weights: Floats) -> Floats:
     waves[0], waves[1] = 1, np.cos(np.pi * levels.T)
     for k in range(2, len(waves)):
         waves[k] = 2 * waves[1] * waves[k - 1] - waves[k - 2]
-    basis = (waves[1:] * np.sqrt(2 * shares)).reshape(-1, n)
-    squares = ((basis @ basis.T) ** 2).reshape(DEGREES[-1], d, DEGREES[-1], d)
+    waves *= np.sqrt(2 * shares)
     size = 1 / (shares @ shares)
     level = FALSE_LINK_RATE / (len(DEGREES) * max(d * (d - 1) // 2, 1))
-    strength = np.zeros((d, d))
-    for degree in DEGREES:
-        total = squares[:degree, :, :degree].sum(axis=(0, 2))
-        excess = total - degree**2 / size
-        linked = size * total > chdtri(degree**2, level)
-        strength = np.maximum(strength, np.where(linked, excess, 0))
+    total, strength = np.zeros((2, d, d))
+    for degree in range(1, len(waves)):
+        for lower in range(1, degree + 1):
+            squares = (waves[degree] @ waves[lower].T) ** 2
+            total += squares if lower == degree else squares + squares.T
+        if degree in DEGREES:
+            linked = size * total > chdtri(degree**2, level)
+            strength = np.maximum(strength, linked * (total - degree**2 / size))
     np.fill_diagonal(strength, 0)
     return 0.5 * np.log1p(strength) * np.outer(varying, varying)
 

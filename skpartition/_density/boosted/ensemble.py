@@ -48,12 +48,13 @@ def fit_blend(
     Those are the ``count_held_out`` rows that the partitions are then judged on.
     """
     if size_limit(rows, MAX_SIZE) == 1:
-        return ([(single_normal(rows), 1.0)],) * 2
+        unseen = single_normal(rows[count_held_out(len(rows)) :])
+        return [(single_normal(rows), 1.0)], [(unseen, 1.0)]
     stages, scores, weights = _grow_folds(rows, rng, report)
     shares, blended = _stack(scores, weights)
     losses = np.average(blended - scores, axis=1, weights=weights)
     if plain := _plain_start(rows, [stage[0] for stage in stages], losses, blended):
-        return ([(pruned_mixture(plain, rows), 1.0)],) * 2
+        return [(pruned_mixture(plain, rows), 1.0)], [(plain, 1.0)]
 
     # Each fold was judged alone. Their average bears larger mixtures than one does.
     n_folds = len(stages[0])

@@ -1,7 +1,7 @@
 """Warp one column to a standard normal, through its own estimated CDF."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -40,9 +40,8 @@ def flatten(
 ) -> Flattening:
     """``bulk`` is ``data`` without the column's point masses."""
     n, ends = data.total, data.x[[0, -1]]
-    near = np.abs(column.bounds - ends) <= np.abs(
-        data.x[[EDGE_ROWS, -1 - EDGE_ROWS]] - ends
-    )
+    inner = data.x[[EDGE_ROWS, -1 - EDGE_ROWS]]
+    near = np.abs(column.bounds - ends) <= np.abs(inner - ends)
     low, high = np.where(near, column.bounds, ends)
     terms = Terms(bulk, asinh, low, high)
     grids = bulk.normal_grid(128), asinh.grid(low, high, 96), column.masses.ravel()
@@ -50,49 +49,49 @@ def flatten(
     regression = _regression(terms, bulk, edges, column.masses, ~near)
     family = regression.best_family()
     bumpy = regression.extend(family)
-    level = regression.fit([0], bumpy.expected)
 
     def table(fit: SmoothFit, *steps: Floats) -> Spline:
         return _normal_scores(_density(terms, fit, n), n, edges, *steps)
 
-    smooth = table(bumpy)
+    # Steps may do better on a plainer curve, which has not bent to imitate them.
+    fits = [bumpy, family, regression.fit([0], bumpy.expected)]
+    curves = {fit: table(fit) for fit in dict.fromkeys(fits)}
+    cells = _step_candidates(column, data, low, high)
+    base, steps, steps_penalty = _best_steps(curves, data, cells, column.rounded)
+
     heights = _density(terms, bumpy, n)(np.array([low, high]))
     spread = np.ptp(bulk.quantiles(np.array([0.25, 0.75])))
-    edges_at = heights * spread > EDGE_HEIGHT * n
-    best = Flattening(
-        smooth,
-        smooth,
-        penalty=bumpy.penalty + 0.5 * np.log(n) * (~near).sum(),
-        steps_penalty=0,
-        edged=bool(edges_at.any()),
-        meets_bound=bool((edges_at & near).any()),
+    is_edge = heights * spread > EDGE_HEIGHT * n
+    return Flattening(
+        spline=table(base, *steps) if steps else curves[bumpy],
+        smooth=curves[bumpy],
+        penalty=bumpy.penalty + steps_penalty + 0.5 * np.log(n) * (~near).sum(),
+        steps_penalty=steps_penalty,
+        edged=bool(is_edge.any()),
+        meets_bound=bool((is_edge & near).any()),
     )
 
-    # Steps may do better on a plainer curve, which has not bent to imitate them.
-    cells = _step_candidates(column, data, low, high)
-    observed, baseline = data.weight_below(cells), _expected(smooth, cells, n)
-    cost, to_beat = np.log(n) + 1, STEPS_HANDICAP  # for each step's place and height
-    unstepped = best
-    for fit in dict.fromkeys([level, family, bumpy]):
-        expected = baseline if fit is bumpy else _expected(table(fit), cells, n)
-        runs, factors, gain = best_runs(observed, expected, cost)
-        gain += float(np.diff(observed) @ np.log(np.diff(expected) / np.diff(baseline)))
-        gain += bumpy.penalty - fit.penalty
-        if column.rounded:
+
+def _best_steps(
+    curves: dict[SmoothFit, Spline], data: SortedColumn, cells: Floats, rounded: bool
+) -> tuple[SmoothFit, tuple[Floats, ...], float]:
+    """The fit and steps that best beat the first fit alone, and their extra penalty."""
+    n, observed = data.total, data.weight_below(cells)
+    expected = {fit: _expected(curve, cells, n) for fit, curve in curves.items()}
+    first, cost = next(iter(curves)), np.log(n) + 1  # of a step's place and height
+    best: tuple[SmoothFit, tuple[Floats, ...], float] = first, (), 0.0
+    to_beat = STEPS_HANDICAP
+    for fit in curves:
+        runs, heights, gain = best_runs(observed, expected[fit], cost)
+        ratios = np.diff(expected[fit]) / np.diff(expected[first])
+        gain += float(np.diff(observed) @ np.log(ratios)) + first.penalty - fit.penalty
+        if rounded:
             gain -= n * STEPS_MIN_GAIN_ROUNDED
-        elif fit is not level:
+        elif len(fit.chosen) > 1:
             gain -= n * STEPS_MIN_GAIN
         if len(runs) > 2 and gain > to_beat:
-            extra = cost * (len(runs) - 2) + fit.penalty - bumpy.penalty
-            to_beat, best = (
-                gain,
-                replace(
-                    unstepped,
-                    spline=table(fit, cells[runs], factors),
-                    penalty=unstepped.penalty + extra,
-                    steps_penalty=extra,
-                ),
-            )
+            extra = cost * (len(runs) - 2) + fit.penalty - first.penalty
+            to_beat, best = gain, (fit, (cells[runs], heights), extra)
     return best
 
 
@@ -143,9 +142,8 @@ def _step_candidates(
 
 def _expected(spline: Spline, edges: Floats, n: float) -> Floats:
     below = ndtr(spline.forward(edges)[0])
-    return n * (below - below[0]) / (below[-1] - below[0]) + 1e-9 * np.arange(
-        len(edges)
-    )
+    floor = 1e-9 * np.arange(len(edges))  # so that no cell expects nothing
+    return n * (below - below[0]) / (below[-1] - below[0]) + floor
 
 
 def _normal_scores(
@@ -160,12 +158,8 @@ def _normal_scores(
         middles = (knots[:-1] + knots[1:]) / 2
         at_knots, at_middles = np.split(density(np.r_[knots, middles]), [len(knots)])
         height = heights[np.searchsorted(step_edges[1:-1], middles)]
-        mass = (
-            height
-            * np.diff(knots)
-            * (at_knots[:-1] + 4 * at_middles + at_knots[1:])
-            / 6
-        )
+        simpson = (at_knots[:-1] + 4 * at_middles + at_knots[1:]) / 6
+        mass = height * np.diff(knots) * simpson
         scale = (1 - 2 * beyond) / mass.sum()
         z = ndtri(beyond + scale * np.r_[0, mass.cumsum()])
         wide = np.diff(z) > 1.5 * Z_SPACING

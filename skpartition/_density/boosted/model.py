@@ -17,6 +17,7 @@ from ..settings import OWN_PARAMETERS
 from .stages import Learner
 from .warp import CHUNK_ROWS, Warp
 
+MAX_FEATURES = 2000  # time and memory grow with their square
 # A box's mass is counted on independent Sobol' sequences, until their standard error
 # is a quarter of the 1e-3 that is promised.
 N_SEQUENCES = 12
@@ -123,5 +124,10 @@ def fit_boosted(
     n_jobs: int | None = None,
     report: Callable[[str], None] = lambda message: None,
 ) -> BoostedModel:
+    if data.X.shape[1] > MAX_FEATURES:
+        raise ValueError(
+            f"The boosted method is limited to {MAX_FEATURES} features; got "
+            f"{data.X.shape[1]}. Reduce them first, as with PCA, or pass a bandwidth."
+        )
     learner = Learner(max_partitions, learning_rate, rng, n_jobs, report)
     return BoostedModel(*learner.learn(data, recording))

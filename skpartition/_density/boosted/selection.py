@@ -18,7 +18,8 @@ from .dependence import strongest_links
 from .em import log_densities
 from .sizing import TRIAL_ROWS, trial_mixture, univariate_mixture
 
-MIN_ROWS_FOR_LINKS = 200
+MIN_ROWS_FOR_LINKS = 200  # with fewer, the strongest links are largely chance
+MAX_RECHOSEN = 100  # columns; the cost grows with their fourth power
 MAX_UNIVARIATE_SIZE = 16
 # Of Schwarz's penalty: all of it smooths away real shoulders in small samples.
 UNIVARIATE_COST = 0.8
@@ -61,6 +62,9 @@ class Trials:
         z = apply_warps(self.X, flat, [j])[:, 0]
         return self._jacobian(flat) - 0.5 * self.weights @ (z**2 + np.log(2 * np.pi))
 
+    def plan_flat(self, j: int) -> Plan:
+        return Plan({j: self.candidates[j].flat}, [], self.flat_score(j))
+
     def plan_alone(self, j: int) -> Plan:
         """A lone column takes a mixture only if that describes it more briefly."""
         linear, curved, flat = self.candidates[j]
@@ -86,7 +90,8 @@ class Trials:
         alike = dict.fromkeys(zip(*(self.candidates[j] for j in group), strict=True))
         options = [dict(zip(group, warps, strict=True)) for warps in alike]
         best = best_of(ordered_map(partial(self._try, [group]), options, n_jobs))
-        if len(options) > 1 and (warps := self._rechosen(best)) not in options:
+        rechoose = len(options) > 1 and len(group) <= MAX_RECHOSEN
+        if rechoose and (warps := self._rechosen(best)) not in options:
             best = best_of([best, self._try([group], warps)])
         if len(group) > 2 and len(self.X) >= MIN_ROWS_FOR_LINKS:
             links = strongest_links(dependence[np.ix_(group, group)])

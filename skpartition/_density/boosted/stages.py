@@ -22,8 +22,8 @@ from .selection import Plan, Trials, apply_warps
 from .warp import CHUNK_ROWS, Warp
 
 MIN_ROWS_TO_BOOST = 200  # a tenth of fewer could not vouch for any partition
-BOOSTING_ROWS = 100_000
-DEPENDENCE_VALUES = 200_000
+BOOSTING_ROWS = 100_000  # mapping more to the cube costs more than it gains
+DEPENDENCE_VALUES = 200_000  # the pairwise tests cost rows times features squared
 RELATION_WIDTH = 3e-4  # given to an exact linear relation, which has no density
 BOXES_HANDICAP = 10.0  # nats, since boxes look wrong unless they are right
 
@@ -53,40 +53,27 @@ class Learner:
         self._widen_degenerate(X, weights, candidates, collinear_columns(X[head]))
         trials = Trials(X, weights, candidates, int(self.rng.integers(2**31)))
         plans = self._plan(trials, dependence)
-        styles = []
-        if d > 1 and n_rows >= MIN_ROWS_TO_BOOST and self.max_partitions > 0:
-            styles = [gentle_style(self.learning_rate)]
-            splines = [warps.flat.spline for warps in candidates]
-            flat = Warp(splines, [standard_normal([*range(d)])], bounds)
-            if self._boxes_score(flat, trials) > sum(plan.score for plan in plans):
-                styles.insert(0, sharp_style(weights.sum(), d))
-                plans = [
-                    Plan({j: warps.flat}, [], trials.flat_score(j))
-                    for j, warps in enumerate(candidates)
-                ]
+        boosts = d > 1 and n_rows >= MIN_ROWS_TO_BOOST and self.max_partitions > 0
+        boxes = boosts and self._boxes_score(trials, bounds) > sum(
+            p.score for p in plans
+        )
+        if boxes:
+            plans = list(map(trials.plan_flat, range(d)))
         warp, stand_in = self._fit_warps(plans, X, weights, bounds)
 
         flow = Flow(d, [], [])
-        if styles:
+        if boosts:
             U = self._to_cube(X[:BOOSTING_ROWS], warp, stand_in)
-            booster = Booster(U, weights[:BOOSTING_ROWS], self.rng, self.n_jobs)
-            for style in styles:
-                booster.boost(style, self.max_partitions, self.report)
-            flow, cut_gains = booster.best_flow()
+            flow, cut_gains = self._boost(U, weights[:BOOSTING_ROWS], boxes)
             gains += cut_gains
-            self.report(f"kept {len(flow.trees)} partition(s)")
-
         gains += _mixture_gains(plans, trials, dependence)
         gains = np.maximum(gains, 0)
         splines = [
             replace(spline, centre=column.centre, scale=column.scale)
             for spline, column in zip(warp.splines, columns, strict=True)
         ]
-        return (
-            Warp(splines, warp.mixtures, data.bounds),
-            flow,
-            gains / (gains.sum() or 1),
-        )
+        in_user_units = Warp(splines, warp.mixtures, data.bounds)
+        return in_user_units, flow, gains / (gains.sum() or 1)
 
     def _widen_degenerate(
         self, X: Floats, weights: Floats, candidates: list[Candidates], collinear: Mask
@@ -111,9 +98,10 @@ class Learner:
             if len(group) > 1
         ]
 
-    def _boxes_score(self, flat: Warp, trials: Trials) -> float:
+    def _boxes_score(self, trials: Trials, bounds: Floats) -> float:
         """The trial score of one sharp partition of the flattened columns."""
-        d = len(flat.splines)
+        d, splines = len(bounds), [warps.flat.spline for warps in trials.candidates]
+        flat = Warp(splines, [standard_normal([*range(d)])], bounds)
         style = sharp_style(trials.weights.sum(), d)
         U = flat.forward(trials.X)[0]
         tree, _, gains = grow_tree(U, trials.weights, style, self.rng)
@@ -157,6 +145,16 @@ class Learner:
             self.n_jobs,
         )
         return np.concatenate([stand_in.forward(held)[0], *parts])
+
+    def _boost(self, U: Floats, weights: Floats, boxes: bool) -> tuple[Flow, Floats]:
+        booster = Booster(U, weights, self.rng, self.n_jobs)
+        sharp = [sharp_style(weights.sum(), U.shape[1])] if boxes else []
+        for style in [*sharp, gentle_style(self.learning_rate)]:
+            booster.boost(style, self.max_partitions, self.report)
+        # The trials vouched for one sharp partition, and left no mixture in its place.
+        flow, gains = booster.best_flow(at_least=len(sharp))
+        self.report(f"kept {len(flow.trees)} partition(s)")
+        return flow, gains
 
 
 def _margin_gains(X: Floats, weights: Floats, candidates: list[Candidates]) -> Floats:
