@@ -52,13 +52,16 @@ class TreeStyle:
     rate: float  # how far a cut's mass moves from uniform toward the observed share
     prior: float  # weight that holds a light cell's mass near uniform
     penalty: float  # nats that each cut must earn
+    tries: int = 1  # trees to grow, at different offsets, of which the best is kept
 
 
 def grow_tree(
     U: Floats, weights: Floats, style: TreeStyle, rng: np.random.Generator
 ) -> tuple[Tree, Floats, Floats]:
     """A tree on rows in random order, its moved cuts, and each cut's gain."""
-    grower = Grower(U, weights, rng.random(256), style)
-    feature, threshold, child, image, gain = grower.grow()
+    feature, threshold, child, image, gain = max(
+        (Grower(U, weights, rng.random(256), style).grow() for _ in range(style.tries)),
+        key=lambda nodes: nodes[-1].sum() - style.penalty * (len(nodes[-1]) // 2),
+    )
     child[feature == LEAF] = np.arange((len(feature) + 1) // 2)
     return Tree(U.shape[1], feature, threshold, child), image, gain

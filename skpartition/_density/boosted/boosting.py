@@ -21,10 +21,19 @@ MIN_STANDARD_ERRORS = 3.0
 
 
 def sharp_style(total: float, n_features: int) -> TreeStyle:
-    """Full steps at exact cuts, for a density made of boxes."""
+    """Full steps at exact cuts, for a density made of boxes.
+
+    Where no first cut gains, as on a checkerboard, it falls by chance: hence the tries.
+    """
     penalty = 0.5 * np.log(total * n_features) + 3  # a cut's mass, feature and place
     return TreeStyle(
-        max_depth=14, choosing_rows=4096, zooms=3, rate=1, prior=2, penalty=penalty
+        max_depth=14,
+        choosing_rows=4096,
+        zooms=3,
+        rate=1,
+        prior=2,
+        penalty=penalty,
+        tries=12,
     )
 
 

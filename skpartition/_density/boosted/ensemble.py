@@ -17,7 +17,7 @@ from .em import PRIOR_DISCOUNT, growing_mixtures, improve, log_densities, single
 from .mixture import Mixture
 from .sizing import pruned_mixture, size_limit
 
-MAX_SIZE = 288
+MAX_SIZE = 288  # larger mixtures gain little, and every score pays for them
 N_PARTS = 10  # a fold holds out one part
 FOLDS_PER_FEATURE = 7  # mixtures of more features differ more, so more are averaged
 MAX_FOLDS = 20
@@ -29,7 +29,7 @@ PLAIN_LOSS = 3e-3
 PLAIN_SIZE = 9
 PRUNABLE_SIZE = 32
 MIN_JUDGING_ROWS = 300
-MIN_SHARE = 0.01
+MIN_SHARE = 0.01  # a size with less is left out of the average
 STRAY_WEIGHT = 0.1  # observations in a broad component, which catches stray rows
 STRAY_DEVIATION = 2.0
 

@@ -11,9 +11,10 @@ from .em import growing_mixtures, improve, log_densities, single_normal
 MAX_PARAMETERS = 25_000  # in one mixture; this bounds the cost of a fit and a score
 TRIAL_ROWS = 4000
 TRIAL_WORK = 56_000  # rows times components
-SIZE_PER_FEATURE = 7
-# Under Akaike's 1 nat, as the average that follows bears more than one mixture does.
-TRIAL_COST = 0.75
+SIZE_PER_FEATURE = 7  # a few components already tell the warps of two features apart
+# Nats a parameter. A trial scores the mean of its best at each: the first suits an
+# average of many mixtures, and the second one plain mixture.
+TRIAL_COSTS = np.array([0.75, 2.5])
 MAX_TRIES = 3
 UNIVARIATE_BINS = 256
 
@@ -41,10 +42,11 @@ def _try_sizes(rows: Rows, rng: np.random.Generator) -> tuple[Components, float]
     most = min(TRIAL_WORK // len(rows), SIZE_PER_FEATURE * rows.n_features)
     for components, fit in growing_mixtures(rows, size_limit(rows, most), rng):
         fits.append(components)
-        scores.append(rows.weights.sum() * fit - TRIAL_COST * components.n_parameters)
-        if len(fits) - np.argmax(scores) > 2:
+        scores.append(rows.weights.sum() * fit - TRIAL_COSTS * components.n_parameters)
+        best = np.argmax(scores, axis=0)[0]
+        if len(fits) - best > 2:
             break
-    return fits[np.argmax(scores)], max(scores)
+    return fits[best], np.max(scores, axis=0).mean()
 
 
 def univariate_mixture(
@@ -55,10 +57,12 @@ def univariate_mixture(
     It overgrows and then prunes: splitting alone misses narrow modes on a broad one.
     """
     rows = _binned(z, weights)
-    rng = np.random.default_rng(seed)
-    *_, (components, _) = growing_mixtures(rows, size_limit(rows, most), rng)
-    # Few rows are cheap, and nested modes are slow to part.
-    prunings = _prunings(components, rows, cost, 0.02 / weights.sum())
+    rng, size = np.random.default_rng(seed), size_limit(rows, most)
+    prunings: list[tuple[Components, float]] = []
+    for _try in range(2 if size > 3 else 1):  # more components have more local optima
+        *_, (components, _fit) = growing_mixtures(rows, size, rng)
+        # The bins are few, and nested modes are slow to part, so this converges fully.
+        prunings += _prunings(components, rows, cost, 0.02 / weights.sum())
     return max(prunings, key=lambda scored: scored[1])
 
 

@@ -102,7 +102,7 @@ class Learner:
         """The trial score of one sharp partition of the flattened columns."""
         d, splines = len(bounds), [warps.flat.spline for warps in trials.candidates]
         flat = Warp(splines, [standard_normal([*range(d)])], bounds)
-        style = sharp_style(trials.weights.sum(), d)
+        style = replace(sharp_style(trials.weights.sum(), d), tries=2)
         U = flat.forward(trials.X)[0]
         tree, _, gains = grow_tree(U, trials.weights, style, self.rng)
         penalty = style.penalty * (tree.n_leaves - 1) + BOXES_HANDICAP
