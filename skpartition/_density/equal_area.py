@@ -9,6 +9,7 @@ import numpy as np
 
 from .._persistence import require, stored
 from .._typing import Floats, Integers
+from .boosted import MARGINAL_POINTS, fit_to_draws
 from .model import DensityModel, TrainingData
 
 POLE = np.pi / 2
@@ -113,9 +114,10 @@ class EqualAreaModel:
         )
 
     def marginal(self, features: Integers) -> DensityModel:
-        if not np.array_equal(features, [0, 1]):
-            raise ValueError(
-                "A density per steradian has no marginal. Fit the columns that you "
-                "want with the default metric."
-            )
-        return self
+        if len(features) == 2:
+            if features[0] != 0:
+                raise ValueError("metric='haversine' needs latitude before longitude.")
+            return self
+        draws = self.sample(MARGINAL_POINTS, np.random.default_rng(0))
+        bounds = np.array([(-POLE, POLE), self.cylinder.origin + np.array([0, TURN])])
+        return fit_to_draws(draws[:, features], bounds[features])

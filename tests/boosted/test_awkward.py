@@ -138,3 +138,8 @@ def test_partitions_do_not_learn_a_normals_overfitting(rng):
 def test_too_many_features_are_refused():
     with pytest.raises(ValueError, match="limited to 2000 features"):
         fit(np.zeros((2, 2001)))
+
+
+def test_a_step_wider_than_the_bounds_spreads_over_them(rng):
+    model = fit(rng.random((200, 1)) * 1e-30, bounds=(0, 1e-30), resolution=0.1)
+    assert_allclose(model.ppf([0.25, 0.75]) * 1e30, [0.25, 0.75], atol=0.1)

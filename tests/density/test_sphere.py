@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 from skpartition import AdaptivePartitionDensity as Density
 
@@ -40,6 +41,8 @@ def test_density_is_per_steradian_across_the_date_line(method, loss, rng):
     draws = model.sample(20_000, 0)
     assert (np.abs(draws) <= [np.pi / 2, np.pi]).all()
     assert (draws > 0).all(axis=1).mean() == pytest.approx(quarter, abs=0.015)
+    for j in (0, 1):
+        assert stats.kstest(draws[:, j], model.marginal(j).cdf).statistic < 0.02
     assert model.score_samples(fresh + np.r_[0, 2 * np.pi]) == pytest.approx(
         model.score_samples(fresh)
     )

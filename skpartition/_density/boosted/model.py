@@ -94,9 +94,7 @@ class BoostedModel:
             flow = Flow(len(features), [], [])
             return BoostedModel(warp, flow, shares / (shares.sum() or 1))
         X = self._next_rows(self._sobol(0), MARGINAL_POINTS)[:, features]
-        data = TrainingData(X.copy(), np.ones(len(X)), self.warp.bounds[features])
-        recording, rng = read_recording(data, None), np.random.default_rng(0)
-        return fit_boosted(data, recording, rng=rng, **OWN_PARAMETERS["boosted"])
+        return fit_to_draws(X, self.warp.bounds[features])
 
     def _sobol(self, seed: int) -> qmc.Sobol:
         return qmc.Sobol(self.n_features + len(self.warp.mixtures), bits=52, seed=seed)
@@ -131,3 +129,10 @@ def fit_boosted(
         )
     learner = Learner(max_partitions, learning_rate, rng, n_jobs, report)
     return BoostedModel(*learner.learn(data, recording))
+
+
+def fit_to_draws(X: Floats, bounds: Floats) -> BoostedModel:
+    """A default fit to another model's draws: a margin that has no closed form."""
+    data = TrainingData(np.ascontiguousarray(X), np.ones(len(X)), bounds)
+    recording, rng = read_recording(data, None), np.random.default_rng(0)
+    return fit_boosted(data, recording, rng=rng, **OWN_PARAMETERS["boosted"])

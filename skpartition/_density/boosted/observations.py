@@ -76,9 +76,11 @@ def _spread(
 ) -> Column:
     distinct, counts = np.unique(x, return_counts=True)
     centre = distinct[np.searchsorted(counts.cumsum(), len(x) / 2)]
+    room = float(bounds[1]) - float(bounds[0])
+    step = min(step, room)
     if len(distinct) == 1:
         # A normal of this deviation peaks as high as a uniform on the step.
-        scale = 0.4 * min(step or _apparent_step(centre), bounds[1] - bounds[0])
+        scale = 0.4 * min(step or _apparent_step(centre), room)
         step, spreads_ties = 0, False
     else:
         quartile = (len(distinct) - 1) // 4
