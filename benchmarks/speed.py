@@ -11,7 +11,7 @@ from skpartition import AdaptivePartitionDensity as Density
 from skpartition import WarpedWaveletRegressor
 
 from .common import duration, figure, markdown, seconds, shape
-from .density_cases import chain, funnel, ring
+from .density_cases import TABLES, chain, funnel, ring
 from .density_peers import bandwidth_search, fft_kde, scipy_kde
 from .regression_cases import doppler
 
@@ -20,16 +20,25 @@ PEER_QUERIES = 200  # a kernel sum costs the same for each query, so a few will 
 # Each comparison yields (work, peer, our seconds, its seconds, the ratio wanted).
 
 
+def flights(n, rng):
+    """The costliest kind of fit to score: partitions on top of a large mixture."""
+    return rng.choice(TABLES["flights"]()[0], n, replace=False), None
+
+
 def boosted(rng, quick):
     n = 20_000 if quick else 100_000
-    for law in [partial(ring, 0), partial(funnel, 4), partial(chain, 8)][
-        : 1 if quick else 3
-    ]:
+    laws = {
+        "ring": partial(ring, 0),
+        "flights": flights,
+        "funnel": partial(funnel, 6),
+        "chain": partial(chain, 8),
+    }
+    for name, law in list(laws.items())[: 1 if quick else None]:
         X, Q = law(n, rng)[0], law(20_000, rng)[0]
-        model, size = Density().fit(X), shape(*X.shape)
+        model, size = Density().fit(X), f"{name}, {shape(*X.shape)}"
         ours = seconds(model.score_samples, Q) / len(Q)
-        peer = KernelDensity(bandwidth="scott").fit(X).score_samples
-        theirs = seconds(peer, Q[:PEER_QUERIES]) / PEER_QUERIES
+        peer = KernelDensity(bandwidth="scott").fit(X / X.std(axis=0)).score_samples
+        theirs = seconds(peer, Q[:PEER_QUERIES] / X.std(axis=0)) / PEER_QUERIES
         yield f"Boosted score a row, {size}", "KernelDensity", ours, theirs, 200
         drawing = seconds(model.sample, len(Q)) / len(Q)
         yield f"Boosted sample a row, {size}", "its own score", drawing, ours, 1 / 3
