@@ -1,0 +1,9 @@
+"""Build the manual with ``sphinx-build -W doc build/html``."""
+
+project = "skpartition"
+extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc"]
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 2
+numpydoc_show_class_members = False
+autodoc_member_order = "bysource"
+autodoc_typehints = "none"
