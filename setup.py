@@ -15,6 +15,7 @@ DIRECTIVES = {
     "wraparound": False,
     "cdivision": True,
     "autotestdict": False,
+    "auto_pickle": False,
 }
 
 

@@ -1,4 +1,3 @@
-# cython: auto_pickle=False
 """The cell that a search stands in: its sides, its rows and the cuts it allows."""
 
 from cpython.exc cimport PyErr_CheckSignals

@@ -1,4 +1,3 @@
-# cython: auto_pickle=False
 """The greedy, lookahead and exact searches, as one recursion over cells.
 
 They differ in the ``effort`` spent on a cell:

@@ -1,4 +1,3 @@
-# cython: auto_pickle=False
 """The cells that a search has visited, joined by the cuts that it has tried.
 
 Many orders of cuts lead to the same cell, so the cells form an acyclic graph, and

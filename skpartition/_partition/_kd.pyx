@@ -21,7 +21,6 @@ NODE = np.asarray(<Node[:1]> &_node).dtype
 
 
 @cython.final
-@cython.auto_pickle(False)
 cdef class Cells:
     """Rows sorted into the leaves of a tree, with each node's box and mass.
 

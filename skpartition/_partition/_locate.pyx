@@ -1,4 +1,3 @@
-# cython: auto_pickle=False
 """The leaf that holds each row, and the row's score."""
 
 cimport cython

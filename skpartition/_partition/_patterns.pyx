@@ -1,4 +1,3 @@
-# cython: auto_pickle=False
 """Interactions that no single cut reveals, found by counting bits.
 
 The sign of a feature at level l alternates over 2**l equal strips of a cell. On a

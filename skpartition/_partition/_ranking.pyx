@@ -1,4 +1,3 @@
-# cython: auto_pickle=False
 """Which cuts of a cell look best, judged one feature at a time."""
 
 from libc.math cimport isnan

@@ -1,4 +1,3 @@
-# cython: auto_pickle=False
 """The best tree within a graph of cells, under a penalty or of a given size."""
 
 cimport cython

@@ -1,4 +1,3 @@
-# cython: auto_pickle=False
 """Walks through a fitted tree by boxes: its own cells, and those of a query."""
 
 cimport cython

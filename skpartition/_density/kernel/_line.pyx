@@ -48,7 +48,6 @@ cdef bint suits_proxies(Kernel kernel, double least, double most) noexcept nogil
 
 
 @cython.final
-@cython.auto_pickle(False)
 cdef class Line:
     """The kernels on some cells, folded into [low, high].
 

@@ -15,7 +15,6 @@ from ..._vector cimport vector_void
 
 
 @cython.final
-@cython.auto_pickle(False)
 cdef class Proxies:
     """For cells of ``fewest`` rows or more, up to ``widest`` bandwidths in radius."""
 

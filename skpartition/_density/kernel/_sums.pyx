@@ -64,7 +64,6 @@ cdef struct Packet:
 
 
 @cython.final
-@cython.auto_pickle(False)
 cdef class Summation:
     """Sums of one kernel over some cells.
 
