@@ -63,7 +63,7 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         Where it varies with x, this is its root mean square.
     n_features_in_ : int
         The number of features seen during :meth:`fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if X had string column names.
 
     References

@@ -5,11 +5,6 @@ from skpartition import WarpedWaveletRegressor
 
 
 @pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
-@pytest.fixture
 def fit():
     """Fit one feature, given as a vector."""
 
