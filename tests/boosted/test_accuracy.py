@@ -161,3 +161,8 @@ def test_copied_rows_are_not_new_evidence(rng):
         for rows in (X, X.repeat(20, axis=0))
     )
     assert often == pytest.approx(once, abs=0.02)
+
+
+def test_flat_boxes_are_not_mottled_by_gentle_partitions(checkerboard, rng):
+    model = AdaptivePartitionDensity().fit(checkerboard(rng, 10_000))
+    assert len(model._model.flow.trees) <= 3

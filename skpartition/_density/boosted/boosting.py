@@ -73,11 +73,14 @@ class Booster:
             if past >= first and gain - self.held_gains[past] < MIN_PROGRESS:
                 break
 
-    def best_flow(self, at_least: int) -> tuple[Flow, Floats]:
+    def best_flow(self, n_sharp: int) -> tuple[Flow, Floats]:
         """The rounds that the held-out rows support, and each feature's gain."""
         n_features, best = self.U.shape[1], int(np.argmax(self.held_gains))
-        needed = max(MIN_GAIN, MIN_STANDARD_ERRORS * self.errors[best])
-        n_rounds = best if self.held_gains[best] > needed else at_least
+        base, needed = 0, max(MIN_GAIN, MIN_STANDARD_ERRORS * self.errors[best])
+        if n_sharp:  # the trials vouched for one, and left no mixture in its place
+            base = 1 + int(np.argmax(self.held_gains[1 : n_sharp + 1]))
+            needed = self.held_gains[base] + MIN_GAIN
+        n_rounds = best if self.held_gains[best] > needed else base
         kept = [k for k in range(n_rounds) if self.trees[k].n_leaves > 1]
         trees, images = [self.trees[k] for k in kept], [self.images[k] for k in kept]
         gains = sum((self.feature_gains[k] for k in kept), np.zeros(n_features))

@@ -148,11 +148,14 @@ class Learner:
 
     def _boost(self, U: Floats, weights: Floats, boxes: bool) -> tuple[Flow, Floats]:
         booster = Booster(U, weights, self.rng, self.n_jobs)
-        sharp = [sharp_style(weights.sum(), U.shape[1])] if boxes else []
-        for style in [*sharp, gentle_style(self.learning_rate)]:
+        if boxes:
+            style = sharp_style(weights.sum(), U.shape[1])
             booster.boost(style, self.max_partitions, self.report)
-        # The trials vouched for one sharp partition, and left no mixture in its place.
-        flow, gains = booster.best_flow(at_least=len(sharp))
+        n_sharp = len(booster.trees)
+        booster.boost(
+            gentle_style(self.learning_rate), self.max_partitions, self.report
+        )
+        flow, gains = booster.best_flow(n_sharp)
         self.report(f"kept {len(flow.trees)} partition(s)")
         return flow, gains
 
