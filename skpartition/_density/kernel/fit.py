@@ -10,6 +10,7 @@ import numpy as np
 from ..._typing import Floats
 from ..._validation import check_choice, check_per_feature
 from ..model import TrainingData
+from ..recording import kish_size
 from .mixture import LARGEST_WIDTH, SMALLEST_WIDTH
 from .model import KernelModel
 from .shapes import KERNELS
@@ -123,7 +124,7 @@ def rule_of_thumb(
     """Scott's or Silverman's factor times each column's standard deviation."""
     check_choice("bandwidth", rule, ["scott", "silverman"])
     n_rows, d = X.shape
-    n = n_rows if weights is None else weights.sum() ** 2 / (weights @ weights)
+    n = n_rows if weights is None else kish_size(weights)
     factor = (n if rule == "scott" else n * (d + 2) / 4) ** (-1 / (d + 4))
     columns = (unit_vectors(X) if on_sphere else X).T
     spreads = np.array([deviation(column, weights) for column in columns])
