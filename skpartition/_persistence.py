@@ -78,16 +78,22 @@ class VersionedState:
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
         version = state.pop("format_version", None)
-        if version != FORMAT_VERSION:
+        if version not in range(1, FORMAT_VERSION + 1):
             raise ValueError(
                 f"This model was saved in format version {version!r}, but this "
-                f"release reads format version {FORMAT_VERSION}. Upgrade skpartition."
+                f"release reads versions up to {FORMAT_VERSION}. Upgrade skpartition."
             )
         try:
+            if version < FORMAT_VERSION:
+                state = self._migrate(state, version)
             vars(self).update({key: _decode(value) for key, value in state.items()})
         except (AttributeError, IndexError, KeyError, TypeError) as error:
             raise ValueError(f"Inconsistent model state: {error!r}.") from error
         self._check_state()
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        """Bring the still encoded state of an older format up to the present one."""
+        return state
 
     def _check_state(self) -> None:
         """Check that the loaded attributes agree with each other."""
