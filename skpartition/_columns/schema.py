@@ -1,0 +1,173 @@
+"""The columns that a fit saw, by which every later table is read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import validate_data
+
+from .._persistence import require, stored
+from .._typing import Floats, Integers
+from .column import Column, in_unit
+from .labels import by_feature, find_feature
+from .source import Entries, Source
+
+MAX_TEXT_VALUES = 1000  # more are identifiers or free text, rather than categories
+
+
+@stored("schema")
+@dataclass(frozen=True)
+class Schema:
+    columns: list[Column]
+
+    def __post_init__(self) -> None:
+        require(
+            self.columns and all(isinstance(c, Column) for c in self.columns),
+            "a schema has no columns",
+        )
+
+    @classmethod
+    def of_numbers(cls, labels: Iterable[Any]) -> Self:
+        return cls([Column(label) for label in labels])
+
+    @cached_property
+    def labels(self) -> list[Any]:
+        return [column.label for column in self.columns]
+
+    @cached_property
+    def n_categories(self) -> Integers:
+        """0 for a feature that is not a category."""
+        return np.array([len(column.categories) for column in self.columns])
+
+    @cached_property
+    def periods(self) -> Floats:
+        """0 for a feature that is not a cycle."""
+        return np.array([column.period for column in self.columns])
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether an array of floats is read as itself."""
+        return not (self.n_categories.any() or self.periods.any())
+
+    def select(self, features: Iterable[int]) -> Self:
+        return replace(self, columns=[self.columns[j] for j in features])
+
+    def read(self, X: Any) -> Floats:
+        """X in C order, with codes for categories and NaN for gaps. It may be X."""
+        return _read(self, Source(X))
+
+
+def read_training(
+    estimator: Any, X: Any, categorical_features: Any, periods: Any
+) -> tuple[Schema, Floats]:
+    """The schema and the rows. The estimator gets its feature names only on success."""
+    source = Source(X)
+    named = _named_categories(source.labels, categorical_features)
+    entries = None
+    if source.holds_only_numbers and not named:
+        columns = Schema.of_numbers(source.labels).columns
+    else:
+        entries = source.columns()
+        columns = [
+            _describe(label, column, None if named is None else j in named)
+            for j, (label, column) in enumerate(
+                zip(source.labels, entries, strict=True)
+            )
+        ]
+    schema = Schema(_with_periods(columns, periods))
+    rows = _read(schema, source, entries)
+    for j in np.flatnonzero(np.isnan(rows[0])):
+        if np.isnan(rows[:, j]).all():
+            raise _no_value(source.labels[j])
+    validate_data(estimator, X if source.is_frame else rows, skip_check_array=True)
+    return schema, rows
+
+
+def read_query(estimator: Any, schema: Schema, X: Any) -> Floats:
+    """``schema.read(X)``, after scikit-learn's checks on the number and the names."""
+    source = Source(X)
+    table = X if source.is_frame else source.table
+    validate_data(estimator, table, reset=False, skip_check_array=True)
+    return _read(schema, source)
+
+
+def _read(
+    schema: Schema, source: Source, entries: list[Entries] | None = None
+) -> Floats:
+    if len(source.labels) != len(schema.columns):
+        raise ValueError(
+            f"X has {len(source.labels)} features, but {len(schema.columns)} are "
+            "expected."
+        )
+    if schema.is_plain and source.holds_only_numbers:
+        rows = np.require(source.table, np.float64, ["C", "A"])
+        if not np.isinf(rows).any():  # otherwise the column's own reading names it
+            return rows
+    rows = np.empty(source.table.shape)
+    for j, column in enumerate(entries or source.columns()):
+        rows[:, j] = schema.columns[j].read(column)
+    return rows
+
+
+def _named_categories(labels: list[Any], features: Any) -> set[int] | None:
+    """The positions of the categories, or None where the dtypes decide."""
+    if features is None:
+        return set()
+    if isinstance(features, str) and features == "from_dtype":
+        return None
+    if isinstance(features, str) or not isinstance(features, Iterable):
+        raise ValueError(
+            "categorical_features must be 'from_dtype', None, or a list of names or "
+            f"positions; got {features!r}."
+        )
+    features = list(features)
+    is_mask = all(isinstance(feature, bool | np.bool_) for feature in features)
+    if is_mask and len(features) == len(labels):
+        return set(np.flatnonzero(features).tolist())
+    return {find_feature(labels, feature) for feature in features}
+
+
+def _describe(label: Any, entries: Entries, is_named: bool | None) -> Column:
+    if entries.gaps.all():
+        raise _no_value(label)
+    by_dtype = entries.is_text or entries.is_categorical
+    column = Column.of(label, entries, by_dtype if is_named is None else is_named)
+    is_declared = is_named or entries.is_categorical
+    if len(column.categories) > MAX_TEXT_VALUES and not is_declared:
+        raise ValueError(
+            f"The text feature {label!r} has {len(column.categories)} distinct values, "
+            f"and the limit is {MAX_TEXT_VALUES}. Drop it, convert it to numbers or "
+            "dates, or name it in categorical_features if each is a category."
+        )
+    return column
+
+
+def _no_value(label: Any) -> ValueError:
+    return ValueError(f"Feature {label!r} has no value, only gaps (NaN). Drop it.")
+
+
+def _with_periods(columns: list[Column], periods: Any) -> list[Column]:
+    if periods is None:
+        return columns
+    if not hasattr(periods, "items"):
+        raise ValueError(
+            f"periods must be a dict such as {{'hour': 24}}, or None; got {periods!r}."
+        )
+    columns = list(columns)
+    for j, period in by_feature([c.label for c in columns], periods).items():
+        column, length = columns[j], period
+        if column.is_category:
+            raise ValueError(f"The category {column.label!r} cannot be in periods.")
+        span = Entries.of_array(np.array([period], dtype=object)).present
+        if span.dtype.kind == "m":
+            length = in_unit(span, column.unit)[0] if column.unit else None
+        if not (isinstance(length, Real) and 0 < float(length) < np.inf):
+            raise ValueError(
+                "periods must hold finite numbers above 0, or durations for dates; "
+                f"got {period!r} for feature {column.label!r}."
+            )
+        columns[j] = replace(column, period=float(length))
+    return columns
