@@ -6,7 +6,7 @@ try:
     from ._partition.partition import Partition, hellinger_distance
     from ._plot.density import DensityDisplay
     from ._plot.regression import RegressionDisplay
-    from ._wavelet.estimator import WarpedWaveletRegressor
+    from ._regression.estimator import WarpedWaveletRegressor
 except ModuleNotFoundError as error:
     if not str(error.name).startswith("skpartition."):
         raise

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._typing import Floats
 from .._validation import check_number
-from .._wavelet.estimator import WarpedWaveletRegressor
+from .._regression.estimator import WarpedWaveletRegressor
 from .optional import import_pyplot
 
 MOST_POINTS = 5000  # more would hide the curve, and bloat a vector file

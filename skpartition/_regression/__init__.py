@@ -1,0 +1,1 @@
+"""The regressor: a model that owns the likelihood, and terms that smooth."""

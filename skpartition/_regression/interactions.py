@@ -1,0 +1,187 @@
+"""Which pairs of columns join the model.
+
+Every pair is screened against the residuals, the best are weighed exactly, and those
+that pay are fitted with the rest of the model. That repeats on the new residuals.
+"""
+
+from itertools import combinations
+
+import numpy as np
+
+from .._typing import Floats
+from .fit import Fit
+from .joint import solve_and_learn
+from .terms.pair import Side, leading_factors, make_side, pair_term, prune
+from .terms.priors import Prior
+from .terms.term import Term, blocks, normal_equations, spans
+
+Pair = tuple[int, int]
+
+SIZES = (3, 6, 9, 14)  # functions of each column that a pair may be given
+SCREENED_COLUMNS, SCREENED_FUNCTIONS = 300, 1000  # the second, of all together
+MOST_STAGES, WEIGHED, ADDED = 4, 12, 6  # the last two are in a stage
+MOST_COEFFICIENTS = 700
+LEAST_SCORE = 1.0  # deviations above chance in the screen
+# Pairs still to come: so many at first, and so many times the count found, to the 4th.
+FIRST, COMMON = 0.05, 0.1
+STRONG = 25.0  # nats; only so clear a pair can show where it jumps
+STEP_COST = 4.0  # nats, for having chosen its place
+IN_USE = 0.03  # degrees of freedom, below which a product is dropped
+ROUNDS = 2  # of the outer loop, after each change
+KEEP = 2.0  # nats by which a pair that is in the model may fall short of its price
+
+
+def add_pairs(fit: Fit, wanted: str | int | list[Pair]) -> None:
+    """``wanted`` is "auto", a number of pairs or a list of them."""
+    if not wanted or len(fit.columns) < 2:
+        return
+    columns = list(fit.columns.items())  # the strongest first
+    if isinstance(wanted, list):
+        columns = [(j, terms) for j, terms in columns if any(j in p for p in wanted)]
+    else:
+        columns = columns[:SCREENED_COLUMNS]
+    sides = {j: make_side(fit.data.X, terms[0], None) for j, terms in columns}
+    sides = {j: side for j, side in sides.items() if side.width}
+    is_auto = wanted == "auto"
+    pairs = list(combinations(sides, 2))
+    if isinstance(wanted, list):
+        pairs = [pair for pair in pairs if tuple(sorted(pair)) in wanted]
+    most = min(wanted if isinstance(wanted, int) else len(pairs), len(pairs))
+    n_pairs = len(pairs)
+    for _ in range(MOST_STAGES if is_auto else most):
+        if not pairs:
+            break
+        price = _price(len(fit.pairs), n_pairs) if is_auto else -np.inf
+        response, precision, _ = fit.linearise()
+        residuals = response - fit.sums
+        candidates = []
+        for score, pair, size in _screen(sides, pairs, residuals, precision)[:WEIGHED]:
+            if score > LEAST_SCORE or not is_auto:
+                term = pair_term(sides[pair[0]], sides[pair[1]], size)
+                candidates.append((_weigh(term, residuals, precision), pair, term))
+        candidates.sort(key=lambda candidate: -candidate[0])
+        room = min(ADDED, most - len(fit.pairs))
+        chosen = [c for c in candidates[:room] if c[0] > price]
+        if not chosen:
+            break
+        pairs = [pair for pair in pairs if pair not in [c[1] for c in chosen]]
+        fit.pairs += [
+            _sharpened(fit, term, gain, sides, residuals, precision)
+            if gain > STRONG
+            else term
+            for gain, _, term in chosen
+        ]
+        fit.run(ROUNDS, False)
+        if is_auto:
+            _drop_idle(fit, _price(len(fit.pairs) - 1, n_pairs))
+            if sum(term.basis.width for term in fit.pairs) > MOST_COEFFICIENTS:
+                break
+    if fit.pairs:
+        fit.run(ROUNDS)
+
+
+def _price(n_found: int, n_pairs: int) -> float:
+    """The log odds against one more pair. Where some interact, more are likely to."""
+    return float(
+        np.log(max(n_pairs - n_found, 1) / (FIRST + COMMON * min(n_found, ADDED) ** 4))
+    )
+
+
+def _screen(
+    sides: dict[int, Side], pairs: list[Pair], residuals: Floats, precision: Floats
+) -> list[tuple[float, Pair, int]]:
+    """Each pair's score and the size that suits it, best first."""
+    most = max(SCREENED_FUNCTIONS // len(sides), 1)
+    axes = [side.axis.select(slice(most)) for side in sides.values()]
+    places, pulls = [side.places for side in sides.values()], precision * residuals
+    sums, variances = np.zeros((2, *[spans(axes)[-1].stop] * 2))
+    for rows, block in blocks(axes, places, len(pulls)):
+        sums += (block.T * pulls[rows]) @ block
+        block *= (
+            block * np.sqrt(precision[rows, None] + pulls[rows, None] ** 2) / np.sqrt(2)
+        )
+        variances += block.T @ block
+    size = max(axis.width for axis in axes)
+    # Each column's places among the functions, padded with a place that scores nothing
+    index = np.zeros((max(sides) + 1, size), np.intp)
+    for j, span in zip(sides, spans(axes), strict=True):
+        index[j, : span.stop - span.start] = np.r_[span]
+    a, b = index[np.transpose(pairs)]
+    is_real = (a[:, :, None] > 0) & (b[:, None] > 0)
+    excess = (np.square(sums) / np.maximum(variances, 1e-300) - 1)[
+        a[:, :, None], b[:, None]
+    ] * is_real
+    corners = np.minimum((1, *SIZES), size) - 1
+    totals, counts = (
+        c.cumsum(axis=1).cumsum(axis=2)[:, corners, corners] for c in (excess, is_real)
+    )
+    scores = totals / np.sqrt(2 * counts)
+    # The size past which more functions add nothing clear, and one more for safety
+    suited = (totals - 0.5 * counts).argmax(axis=1).clip(max=len(SIZES) - 1)
+    best = scores.max(axis=1)
+    return [
+        (best[k], pairs[k], SIZES[suited[k]]) for k in np.argsort(-best, kind="stable")
+    ]
+
+
+def _weigh(term: Term, residuals: Floats, precision: Floats) -> float:
+    """The log Bayes factor of a term, were the rest of the model known."""
+    gram, pull = normal_equations([term], residuals, precision)
+    priors = [Prior(np.zeros(1)), *term.priors]
+    posterior = solve_and_learn(gram, pull, priors, 4)
+    mean = posterior.mean
+    term.coefficients = mean[1:]
+    return float(
+        mean @ pull
+        - mean @ gram @ mean / 2
+        + posterior.log_occam
+        + term.priors[0].log_occam
+    )
+
+
+def _sharpened(
+    fit: Fit,
+    term: Term,
+    gain: float,
+    sides: dict[int, Side],
+    residuals: Floats,
+    precision: Floats,
+) -> Term:
+    """The term, with steps in either column if they raise its evidence."""
+    X, curves = fit.data.X, {curve.feature: curve for curve in fit.curves}
+    pair = [sides[j] for j in term.basis.features]
+    size = max(term.basis.first.width, term.basis.second.width)
+    for k, j in enumerate(term.basis.features):
+        factors = leading_factors(term)
+        other = factors[1 - k].at(X[:, factors[1 - k].feature])[:, 0]
+        rest = residuals - term.fitted()
+        if j in curves and (
+            steps := curves[j].steps_in_factor(factors[k], other, rest, precision)
+        ):
+            trial = list(pair)
+            trial[k] = make_side(X, curves[j].smooth, steps)
+            sharp = pair_term(trial[0], trial[1], max(size, steps.width + SIZES[0]))
+            sharp_gain = _weigh(sharp, residuals, precision) - STEP_COST * steps.width
+            if sharp_gain > gain:
+                term, gain, pair = sharp, sharp_gain, trial
+    return term
+
+
+def _drop_idle(fit: Fit, price: float) -> None:
+    """Drop the pairs that do not pay beside the others, and the unused products."""
+    posterior, places, kept = fit.posterior, fit.spans, []
+    for term in fit.pairs:
+        span = places[term]
+        whitened = posterior.whitened[:, span]
+        left = whitened.T @ whitened
+        standard = posterior.mean[span] / np.sqrt(posterior.variances[span])
+        # Savage and Dickey's ratio: the prior over the posterior, where the term is 0
+        gain = (
+            standard @ np.linalg.solve(left, standard) + np.linalg.slogdet(left)[1]
+        ) / 2
+        used = 1 - posterior.unlearnt[span] > IN_USE
+        used |= posterior.variances[span] * fit.gram.diagonal()[span] > 3 * IN_USE
+        if gain + term.priors[0].log_occam > price - KEEP and used.any():
+            kept.append(prune(term, used))
+    fit.pairs = kept
+    fit.run(1, False)

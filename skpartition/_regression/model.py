@@ -1,0 +1,150 @@
+"""A finished fit as plain, stored parts in the caller's units."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from .._columns import Schema
+from .._typing import Floats, Mask
+from . import link as links
+from .components import make_curve, make_effects
+from .curve import Curve
+from .effects import Effects, Surface
+from .fit import Fit
+from .spread import Band, Scatter
+
+N_QUANTILES = 201
+LEAST_ERRORS = 10  # with fewer, their law is taken to be normal
+
+
+class Model(NamedTuple):
+    link: str
+    intercept: float
+    components: list[Curve | Effects]
+    surfaces: list[Surface]
+    band: Band | None  # None if the components' own bands add up to it
+    scatter: Scatter
+    noise_std: float
+    outliers: Mask
+
+
+def finish(fit: Fit, schema: Schema) -> Model:
+    data, is_plain = fit.data, fit.link == "identity"
+    scale = fit.scale if is_plain else 1.0  # of the sums
+    shift = fit.centre if is_plain else np.log(fit.scale)
+    intercept, parts = fit.coefficients[0], {}
+    curves = {curve.feature: curve for curve in fit.curves}
+    for j, terms in fit.columns.items():
+        column = schema.columns[j]
+        part, extra = (
+            make_effects(fit, terms[0], column)
+            if column.is_category
+            else make_curve(fit, curves[j], column)
+        )
+        mean = np.average(part.evaluate(data.X[:, j]), weights=data.weights)
+        parts[j], intercept = (_in_units(part, mean, scale), extra), intercept + mean
+    components, extras = zip(*(parts[j] for j in sorted(parts)), strict=True)
+    surfaces = [
+        Surface(
+            term.basis,
+            term.coefficients.copy(),
+            fit.posterior.root_of(fit.spans[term]),
+            scale,
+            [schema.columns[j] for j in sorted(term.basis.features)],
+        )
+        for term in fit.pairs
+    ]
+    scatter, noise_std = _scatter(fit, scale, shift)
+    return Model(
+        fit.link,
+        float((shift / scale + intercept) * scale),
+        list(components),
+        sorted(surfaces, key=lambda surface: surface.features),
+        None if len(parts) == 1 else _band(fit, list(extras), scale),
+        scatter,
+        fit.settings.sigma or noise_std,
+        np.append(fit.noise.aside, False)[data.source],
+    )
+
+
+def importances(model: Model, X: Floats, weights: Floats) -> Floats:
+    """Each feature's share of the variance of the terms."""
+    parts: list[tuple[tuple[int, ...], Floats]]
+    parts = [((j,), part.evaluate(X[:, j])) for j, part in enumerate(model.components)]
+    parts += [(surface.features, surface.evaluate(X)) for surface in model.surfaces]
+    kept, totals = weights > 0, np.zeros(X.shape[1])
+    unit = max(np.abs(values[kept]).max() for _, values in parts) or 1.0
+    weights = weights[kept] / weights.max()
+    for features, values in parts:
+        totals[list(features)] += weights @ (values[kept] / unit) ** 2 / len(features)
+    return totals / (totals.sum() or 1)
+
+
+def _in_units(part: Curve | Effects, mean: float, scale: float) -> Curve | Effects:
+    with np.errstate(over="ignore"):  # a stated noise may dwarf y
+        std = np.minimum(part.std * scale, np.finfo(float).max)
+    part = replace(
+        part,
+        values=(part.values - mean) * scale,
+        std=std,
+        gap_effect=float(part.gap_effect - mean) * scale,
+        gap_std=float(part.gap_std) * scale,
+    )
+    if isinstance(part, Effects):
+        return replace(part, new_std=float(part.new_std) * scale)
+    return replace(
+        part,
+        details=part.details * scale,
+        rises=(part.rises[0] * scale, part.rises[1] * scale),
+        spreads=(part.spreads[0] * scale, part.spreads[1] * scale),
+    )
+
+
+def _band(fit: Fit, extras: list[Curve | Effects], scale: float) -> Band:
+    used = fit.posterior.in_use
+    bases = [term.basis.select(used[span]) for term, span in fit.spans.items()]
+    return Band(
+        [b for b in bases if b.width], fit.posterior.root_of(used), extras, scale
+    )
+
+
+def _scatter(fit: Fit, scale: float, shift: float) -> tuple[Scatter, float]:
+    """The law of a new y, and the root-mean-square noise of a row of weight 1."""
+    noise, data, residuals = fit.noise, fit.data, fit.residuals
+    axes = [term.basis.merge(term.coefficients) for term in noise.shape.terms]
+    if len(axes) > len(noise.shape.columns):
+        knots = (axes[-1].knots + shift / scale) * scale
+        axes[-1] = replace(axes[-1], feature=data.X.shape[1], knots=knots)
+    offset = np.mean(
+        noise.shape.logs - sum(term.fitted() for term in noise.shape.terms)
+    )
+    unit = np.sqrt(fit.scale) if fit.variance_link == "log" else fit.scale
+    std = np.sqrt(noise.level * np.exp(offset)) * unit
+    scatter = Scatter(float(std), fit.variance_link, axes, is_labels=fit.is_labels)
+
+    kept = ~noise.aside
+    sums = (fit.sums + shift / scale) * scale
+    deviations = (
+        scatter.deviation(data.X, sums, links.to_mean(fit.link, sums)) / fit.scale
+    )
+    noise_std = (
+        np.sqrt(np.mean(deviations[kept] ** 2)) * fit.scale * np.sqrt(data.weight_unit)
+    )
+    if fit.settings.sigma:  # the weights are then absolute, and a new row's is 1
+        scatter = replace(scatter, std=scatter.std * float(np.sqrt(data.weight_unit)))
+    size = np.sqrt(deviations**2 / data.weights + residuals.doubt / residuals.freedom)
+    errors = np.sort(
+        (residuals.values / residuals.freedom / np.maximum(size, 1e-100))[kept]
+    )
+    if len(errors) >= LEAST_ERRORS:
+        scores = special.ndtri(np.arange(1, len(errors) + 1) / (len(errors) + 1))
+        wanted = np.linspace(scores[0], scores[-1], min(len(errors), N_QUANTILES))
+        scatter = replace(
+            scatter,
+            scores=wanted,
+            n_errors=len(errors),
+            errors=np.interp(wanted, scores, errors),
+        )
+    return scatter, float(noise_std)

@@ -1,0 +1,57 @@
+"""How the log variance of the noise changes with the columns and the fitted sum."""
+
+import numpy as np
+
+from .._typing import Floats
+from .joint import solve_and_learn
+from .spread import SHAPE_RANGE
+from .terms.priors import Prior
+from .terms.smooth import coarsen, smooth_term
+from .terms.term import Term, normal_equations, share_out
+
+BENDS_ALONE, BENDS_TOGETHER, BENDS_OF_SUM = 10, 2, 4
+MOST_STEPS, LONGEST_STEP, SHORT_STEP = 3, 2.0, 0.15  # the last two in log variance
+# Squares are capped at this quantile; at the second if the tails are distrusted.
+CAP, ROBUST_CAP = 0.995, 0.98
+LEAST_LOUD = 4  # rows; fewer that stand out may be a feature that the fit has missed
+VAGUE = 1e4
+
+
+class NoiseShape:
+    """A regression of the squared residuals, with a log link. With no terms it is 0."""
+
+    def __init__(self, n_rows: int, columns: list[Term]) -> None:
+        size = BENDS_ALONE if len(columns) == 1 else BENDS_TOGETHER
+        self.columns = [coarsen(term, size) for term in columns]
+        self.terms: list[Term] = []  # once fitted: the columns, and perhaps the sum
+        self.logs = np.zeros(n_rows)
+
+    def refit(
+        self, z: Floats, freedom: Floats, sums: Floats, is_robust: bool
+    ) -> Floats:
+        """Takes residuals in units of the old shape, and gives them in the new."""
+        if not self.columns:
+            return z
+        self.terms = list(self.columns)
+        if len(self.columns) > 1 and np.ptp(sums) > 1e-6:
+            self.terms.append(smooth_term(sums[:, None], 0, 0.0, BENDS_OF_SUM))
+        priors = [Prior(np.full(1, VAGUE)), *(p for t in self.terms for p in t.priors)]
+        logs, shares = self.logs, freedom / freedom.sum()
+        for _ in range(MOST_STEPS):
+            squares = z**2 * np.exp(self.logs - logs)
+            rank = int(np.ceil((ROBUST_CAP if is_robust else CAP) * (len(z) - 1)))
+            rank = max(min(rank, len(z) - LEAST_LOUD), len(z) // 2)
+            squares = np.minimum(squares, np.partition(squares, rank)[rank])
+            if not (mean := shares @ squares):
+                break
+            scores = squares / mean - 1
+            precision = freedom / max(shares @ scores**2, 1.0)
+            gram, pull = normal_equations(self.terms, logs + scores, precision)
+            share_out(self.terms, solve_and_learn(gram, pull, priors, MOST_STEPS).mean)
+            step = sum(term.fitted() for term in self.terms) - logs
+            step -= shares @ step
+            logs = logs + step / max(np.abs(step).max() / LONGEST_STEP, 1)
+            if shares @ step**2 < SHORT_STEP**2:
+                break
+        before, self.logs = self.logs, logs.clip(-SHAPE_RANGE, SHAPE_RANGE)
+        return z * np.exp((before - self.logs) / 2)

@@ -1,0 +1,85 @@
+"""Wild values, which are set aside, and heavy tails, which are only trusted less."""
+
+import numpy as np
+from scipy import ndimage
+
+from .._typing import Floats, Mask
+
+TAIL_SIZE = 20  # values that show how heavy the tail is, below a possible break
+LIGHTEST_TAIL = 0.15  # the mean log excess of such values; a normal tail has about this
+BREAK = 8.0  # such excesses; the tail itself leaves a gap that wide once in 3,000
+SPIKE = 4.0  # robust deviations, beyond which outliers="ignore" sets a row aside
+SPIKE_WINDOW = 21
+CORE = 2.2  # robust deviations, within which a row is trusted fully
+WORTHWHILE = 0.75  # the most that distrust may leave of the variance of the fit
+LOPSIDED = 2.5  # standard errors
+FAR = 10.0  # robust deviations, at which a few far values cannot hide many near ones
+
+
+def plainly_wild(y: Floats, policy: str) -> Mask:
+    """Rows that are wild whatever x is. They would wreck even the first fit."""
+    if policy == "keep":
+        return np.zeros(len(y), bool)
+    centre = np.partition(y, len(y) // 2)[len(y) // 2]
+    most = _most_isolated(len(y)) if policy == "auto" else len(y) // 3
+    return _find_wild(np.abs(y / 2 - centre / 2), most)
+
+
+def set_aside(z: Floats, aside: Mask, policy: str, x: Floats | None) -> Mask:
+    """The wild rows, by their standardised held-out errors. ``x`` is a lone feature."""
+    if policy == "auto":
+        return _find_wild(np.abs(z), _most_isolated(len(z)))
+    if policy == "keep":
+        return aside
+    if x is None:
+        z = z - np.median(z[~aside])
+    else:  # a whole run of far rows is a peak that the fit has yet to find
+        order, z = np.argsort(x), z.copy()
+        z[order] -= ndimage.median_filter(z[order], SPIKE_WINDOW, mode="mirror")
+    return np.abs(z) > (SPIKE * robust_deviation(z[~aside]) or np.inf)
+
+
+def _most_isolated(n_rows: int) -> int:
+    """More wild values than this are a tail that recurs, and part of the mean."""
+    return max(int(min(n_rows**0.25, n_rows / 100)), 1)
+
+
+def _find_wild(sizes: Floats, most: int) -> Mask:
+    """The few values, if any, that lie far beyond where the others' tail ends."""
+    tail = min(TAIL_SIZE, len(sizes) // 3)
+    if tail < 3:
+        return np.zeros(len(sizes), bool)
+    first = max(len(sizes) - most - tail - 1, 0)
+    top = np.sort(np.partition(sizes, first)[first:])[::-1]
+    logs = np.log(top[top > 0])
+    counts = np.arange(1, len(logs) - tail)
+    before = np.append(0, np.cumsum(logs))
+    excess = (before[counts + tail] - before[counts]) / tail - logs[counts + tail]
+    breaks = logs[counts - 1] - logs[counts] > BREAK * np.maximum(excess, LIGHTEST_TAIL)
+    return sizes > (top[counts[breaks][-1]] if breaks.any() else np.inf)
+
+
+def robust_deviation(z: Floats) -> float:
+    return float(np.median(np.abs(z)) / 0.6745)
+
+
+def weigh_tails(z: Floats, freedom: Floats) -> Floats | None:
+    """Lower weights for far residuals, if that gains precision and keeps the mean.
+
+    A row that is set aside has no freedom.
+    """
+    core = robust_deviation(z[freedom > 0])
+    if not core:
+        return None
+    shares = freedom / freedom.sum()
+    weights = (CORE * core / np.maximum(np.abs(z), CORE * core)) ** 2
+    response = max(shares @ np.where(weights < 1, -weights, 1), 0.1)
+    variance = shares @ (weights * z) ** 2 / response**2  # of an M-estimate, per row
+    dropped = z * (1 - weights) * (freedom > 0)
+    is_lopsided = any(
+        part.sum() ** 2 > LOPSIDED**2 * (part @ part)
+        for part in (dropped, dropped.clip(-FAR * core, FAR * core))
+    )
+    if is_lopsided or variance > WORTHWHILE * (shares @ z**2):
+        return None
+    return weights / (shares @ weights) / variance

@@ -1,0 +1,1 @@
+"""Pham Ngoc's three estimators, and their sum over several features."""

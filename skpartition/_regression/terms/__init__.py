@@ -1,0 +1,1 @@
+"""The terms of the default model. Each is a basis with a learnt prior."""

@@ -1,0 +1,133 @@
+"""Functions of the columns, tabulated so that they can be stored and looked up."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._parallel import row_chunks
+from ..._persistence import require, require_array, stored
+from ..._typing import Floats, Integers, Mask
+from .._lookup import blend_rows, locate
+
+ROWS_AT_ONCE = 2**14
+
+
+class Places(NamedTuple):
+    left: Integers  # the knot before each row
+    fraction: Floats
+
+    def take(self, rows: Any) -> "Places":
+        return Places(self.left[rows], self.fraction[rows])
+
+    def shares(self, size: int) -> Floats:
+        """How the rows are shared among the knots and the gap."""
+        left = np.bincount(self.left, 1 - self.fraction, size)
+        return (left + np.bincount(self.left + 1, self.fraction, size)) / len(self.left)
+
+
+@stored("axis")
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """Broken lines in one feature, level beyond its ends. A category's knots are its
+    codes."""
+
+    feature: int
+    knots: Floats  # (n_knots,)
+    table: Floats  # (n_knots + 1, width); the last row is for a gap
+
+    def __post_init__(self) -> None:
+        require_array("knots", self.knots, np.float64, (None,))
+        require_array("table", self.table, np.float64, (len(self.knots) + 1, None))
+        require(len(self.knots) >= 2 and self.feature >= 0, "an axis is empty")
+
+    @property
+    def features(self) -> tuple[int, ...]:
+        return (self.feature,)
+
+    @property
+    def width(self) -> int:
+        return self.table.shape[1]
+
+    def locate(self, X: Floats) -> Places:
+        return Places(*locate(X[:, self.feature], self.knots))
+
+    def fill(self, places: Places, rows: Any, out: Floats) -> None:
+        blend_rows(*places.take(rows), self.table, out)
+
+    def at(self, x: Floats) -> Floats:
+        """The functions at values of this feature, of shape (len(x), width)."""
+        out = np.empty((len(x), self.width))
+        blend_rows(*locate(x, self.knots), self.table, out)
+        return out
+
+    def combine(self, places: Places, coefficients: Floats) -> Floats:
+        out = np.empty((len(places.left), 1))
+        blend_rows(*places, self.merge(coefficients).table, out)
+        return out[:, 0]
+
+    def merge(self, coefficients: Floats) -> "Axis":
+        """The one function that is their weighted sum."""
+        return replace(self, table=self.table @ coefficients[:, None])
+
+    def select(self, kept: Mask | Integers | slice) -> "Axis":
+        return replace(self, table=np.ascontiguousarray(self.table[:, kept]))
+
+
+@stored("product")
+@dataclass(frozen=True, eq=False)
+class Product:
+    """Products of functions of two features, less what either explains alone."""
+
+    first: Axis
+    second: Axis
+    factors: Integers  # (2, width): the two functions that each product multiplies
+    mains: Floats  # (1 + first.width + second.width, width), for a constant and each
+
+    def __post_init__(self) -> None:
+        require_array("factors", self.factors, np.int64, (2, None))
+        widths = self.first.width, self.second.width
+        require_array("mains", self.mains, np.float64, (1 + sum(widths), self.width))
+        inside = (self.factors >= 0) & (self.factors < np.c_[widths].T)
+        require(inside.all(), "a product has no such factor")
+
+    @property
+    def features(self) -> tuple[int, ...]:
+        return self.first.feature, self.second.feature
+
+    @property
+    def width(self) -> int:
+        return self.factors.shape[1]
+
+    def locate(self, X: Floats) -> tuple[Places, Places]:
+        return self.first.locate(X), self.second.locate(X)
+
+    def sides(self, places: tuple[Places, Places], rows: Any) -> Floats:
+        """A constant, the first feature's functions and the second's."""
+        both = np.ones((len(places[0].left[rows]), len(self.mains)))
+        self.first.fill(places[0], rows, both[:, 1 : 1 + self.first.width])
+        self.second.fill(places[1], rows, both[:, 1 + self.first.width :])
+        return both
+
+    def fill(self, places: tuple[Places, Places], rows: Any, out: Floats) -> None:
+        both = self.sides(places, rows)
+        left, right = 1 + self.factors[0], 1 + self.first.width + self.factors[1]
+        np.multiply(both.take(left, axis=1), both.take(right, axis=1), out=out)
+        out -= both @ self.mains
+
+    def combine(self, places: tuple[Places, Places], coefficients: Floats) -> Floats:
+        weights = np.zeros((len(self.mains), self.second.width))
+        weights[1 + self.factors[0], self.factors[1]] = coefficients
+        out = np.empty(len(places[0].left))
+        for rows in row_chunks(len(out), ROWS_AT_ONCE):
+            both = self.sides(places, rows)
+            out[rows] = np.einsum(
+                "ij,ij->i", both @ weights, both[:, -self.second.width :]
+            )
+            out[rows] -= both @ (self.mains @ coefficients)
+        return out
+
+    def select(self, kept: Mask) -> "Product":
+        factors = np.ascontiguousarray(self.factors[:, kept])
+        mains = np.ascontiguousarray(self.mains[:, kept])
+        return replace(self, factors=factors, mains=mains)

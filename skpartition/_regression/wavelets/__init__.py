@@ -1,0 +1,1 @@
+"""The warp G, and wavelets of G(x)."""

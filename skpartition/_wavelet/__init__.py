@@ -1,1 +1,0 @@
-"""Regression by shrinkage of warped wavelets. Start reading at estimator.py."""

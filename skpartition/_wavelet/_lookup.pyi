@@ -1,3 +1,0 @@
-from .._typing import Floats
-
-def add_interpolated(x: Floats, knots: Floats, values: Floats, out: Floats) -> bool: ...

@@ -1,0 +1,224 @@
+"""Each part of the default fit, against a slow twin or without it."""
+
+import pkgutil
+from unittest import mock
+
+import numpy as np
+import pytest
+import pywt
+from numpy.testing import assert_allclose
+from scipy import linalg, stats
+
+from skpartition import WarpedWaveletRegressor
+from skpartition._regression import joint, outliers
+from skpartition._regression.terms import _steady, priors, term
+from skpartition._regression.terms.smooth import smooth_term
+
+
+@pytest.mark.parametrize("frequency", [0.0, 0.8])
+def test_the_filters_are_a_gaussian_process(frequency, rng):
+    t, y = np.cumsum(rng.exponential(size=25)), rng.normal(size=25)
+    t -= t[0]
+    precision, drift, bend, vague = rng.uniform(1, 9, 25), 0.2, 0.1, 3.0
+    precision[4] = 0
+
+    def swing(lag):  # of the value, after a unit kick to the slope
+        return lag * np.sinc(frequency * lag / np.pi) * (lag > 0)
+
+    kicks = swing(t[:, None] - (np.arange(20_000) + 0.5) * t[-1] / 20_000)
+    curving = swing(t / 2) ** 2 * 2 * frequency
+    prior = bend * kicks @ kicks.T * t[-1] / 20_000 + drift * np.minimum.outer(t, t)
+    prior += vague * (1 + np.outer(swing(t), swing(t)) + np.outer(curving, curving))
+    system = np.eye(25) + precision[:, None] * prior
+    gain = np.linalg.solve(system, np.diag(precision))
+    assert_allclose(
+        _steady.smooth(t, y, precision, drift, bend, frequency, vague),
+        [prior @ gain @ y, np.diag(prior - prior @ gain @ prior)],
+        atol=1e-5,
+    )
+    lanes = np.full((2, _steady.N_PRIORS), [[drift], [bend]])
+    found = _steady.misfits(t, y, precision, *lanes, frequency, vague)
+    assert_allclose(found[:, -1], [y @ gain @ y, np.linalg.slogdet(system)[1]], 1e-5)
+
+
+def test_the_joint_solve_matches_dense_algebra(rng):
+    rows, y, variances = rng.normal(size=(20, 4)), rng.normal(size=20), rng.random(4)
+    posterior = joint.solve(rows.T @ rows, rows.T @ y, variances)
+    covariance = np.linalg.inv(rows.T @ rows + np.diag(1 / variances))
+    assert_allclose(posterior.mean, covariance @ rows.T @ y)
+    assert_allclose(posterior.root @ posterior.root.T, covariance)
+    part = posterior.root_of([1, 3])
+    assert_allclose(part @ part.T, covariance[1::2, 1::2])
+    marginal = np.eye(20) + (rows * variances) @ rows.T
+    assert posterior.log_occam + stats.norm.logpdf(y - rows @ posterior.mean).sum() == (
+        pytest.approx(stats.multivariate_normal.logpdf(y, cov=marginal))
+    )
+    for k, reading in enumerate(np.transpose(posterior.readings())):
+        others = marginal - variances[k] * np.outer(rows[:, k], rows[:, k])
+        assert_allclose(
+            reading, np.linalg.solve(others, rows[:, k]) @ np.c_[rows[:, k], y]
+        )
+
+
+def test_a_learnt_prior_shrinks_as_its_candidates_do_on_average():
+    precision, pull = np.array([400.0]), np.array([50.0])
+    prior = priors.Prior.among(np.ones((1, 1)), "line")
+    (learnt,) = priors.learn_priors([prior], precision, pull, 1e-9)
+    amplitudes = priors.AMPLITUDES[:9]
+    odds = np.minimum(1, amplitudes**-priors.COLLINEAR_DECAY)
+    candidates, odds = np.append(0, amplitudes), np.append(odds.sum(), odds)
+    odds = odds * stats.norm.pdf(50 / 400, scale=np.sqrt(candidates + 1 / 400))
+    shrinkage = np.average(candidates / (candidates + 1 / 400), weights=odds)
+    assert learnt / (learnt + 1 / 400) == pytest.approx(shrinkage)
+
+
+@pytest.mark.parametrize("correlation", [0.0, 0.7])
+def test_blocks_of_rows_add_up_to_generalised_least_squares(correlation, rng):
+    X, y, precision = rng.random((50, 2)), rng.random(50), rng.uniform(1, 4, 50)
+    terms = [smooth_term(X, j, 0.0, 3) for j in range(2)]
+    design = np.hstack(
+        [np.ones((50, 1)), *(t.basis.at(x) for t, x in zip(terms, X.T, strict=True))]
+    )
+    noise = linalg.toeplitz(correlation ** np.arange(50)) / np.sqrt(
+        np.outer(precision, precision)
+    )
+    with mock.patch.multiple(term, BLOCK_VALUES=1, LEAST_ROWS=7):
+        gram, pull = term.normal_equations(terms, y, precision, correlation)
+        posterior = joint.solve(gram, pull, np.ones(len(pull)))
+        doubt, lagged = term.fitted_covariances(terms, posterior, 50, True)
+    assert_allclose(
+        np.c_[gram, pull], design.T @ np.linalg.solve(noise, np.c_[design, y])
+    )
+    covariance = design @ posterior.root @ posterior.root.T @ design.T
+    assert_allclose(doubt, covariance.diagonal())
+    assert_allclose(lagged[1:], covariance.diagonal(1))
+
+
+def test_only_a_few_values_past_the_end_of_the_tail_are_wild(rng):
+    def count(y):
+        return outliers.plainly_wild(y, "auto").sum()
+
+    assert sum(count(rng.lognormal(0, 2, 1000)) for _ in range(50)) == 0
+    assert count(np.append(rng.normal(size=1000), [40, -50])) == 2
+    assert count(np.append(rng.normal(size=1000), np.full(30, 40))) == 0
+
+
+def noisy(signal, n=1024, noise=0.15, design=None):
+    def draw(rng):
+        x = np.sort(rng.random(n)) if design is None else design(rng, n)
+        return x, signal(x), signal(x) + noise * rng.standard_normal(n)
+
+    return draw
+
+
+def lattice(rng, n):
+    return np.arange(n) / n
+
+
+def cusps(x):
+    return sum(
+        4 / (1 + abs(x - at) / 0.01) ** 4 for at in np.linspace(0.1, 0.9, 9) ** 2
+    )
+
+
+def walk(rng):
+    truth = np.cumsum(rng.normal(size=600))
+    return np.arange(600.0), truth, truth + rng.normal(size=600)
+
+
+def spiky(rng):
+    x = rng.random(1000)
+    truth = 1.0 * (x > 0.5)
+    return (
+        x,
+        truth + 0.1,
+        truth + rng.normal(0, 0.1, 1000) + 5 * (rng.random(1000) < 0.02),
+    )
+
+
+def hopeless(real):
+    return lambda *arguments: real(*arguments)._replace(log_evidence=-1e9)
+
+
+# For each part: data that needs it, and what to patch so as to do without it
+PARTS = {
+    "wavelets": (
+        noisy(lambda x: np.sin(2 / (x + 0.03))),
+        "terms.detail.CHOOSING_COST",
+        1e9,
+    ),
+    "short wavelet": (noisy(cusps), "terms.detail.SHORT", None),
+    "steps": (noisy(lambda x: np.floor(7 * x) % 2), "terms.steps.PLACING", 1e9),
+    "steady roughness": (walk, "terms.detail.fit_steady", hopeless),
+    "oscillator": (
+        noisy(lambda x: np.sin(700 * x), 600, 0.5, lattice),
+        "terms.steady._strongest_frequency",
+        lambda real: lambda *_: 1e-4,
+    ),
+    "hum": (
+        noisy(lambda x: 9 * cusps(x) + np.sin(1200 * x) / 6, design=lattice),
+        "terms.detail.CLEAR_HUM",
+        1e9,
+    ),
+    "cutting down spikes": (spiky, "terms.sites.ORDINARY", 1e9),
+    "telling peaks from spikes": (
+        noisy(cusps, 150),
+        "terms.sites._have_shoulders",
+        lambda real: lambda *_: False,
+    ),
+    "straightening": (
+        noisy(
+            lambda x: np.sin(np.log(x)), 300, design=lambda r, n: r.lognormal(0, 2, n)
+        ),
+        "terms.straighten.CLEAR_GAIN",
+        1e9,
+    ),
+    "noise from neighbours": (
+        noisy(lambda x: np.sin(2 / (x + 0.03)), 200, 0.1),
+        "noise.Noise.start_from",
+        lambda real: lambda *_: None,
+    ),
+}
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_each_part_earns_its_place(part, fit, error):
+    draw, target, replacement = PARTS[part]
+    target = f"skpartition._regression.{target}"
+    if callable(replacement):
+        replacement = replacement(pkgutil.resolve_name(target))
+    elif replacement is None:
+        replacement = np.array(pywt.Wavelet("sym8").filter_bank[:2])
+
+    def total():
+        draws = [draw(np.random.default_rng(seed)) for seed in range(6)]
+        return sum(error(fit(x, y), x, truth) for x, truth, y in draws)
+
+    whole = total()
+    with mock.patch(target, replacement):
+        assert total() > 1.05 * whole
+
+
+def test_crowded_peaks_vouch_for_one_that_a_single_row_shows(rng, fit):
+    x = np.delete(np.repeat(np.arange(100.0), 10), np.s_[500:509])
+    y = 5 * (x % 20 == 10) + rng.normal(0, 0.2, len(x))
+    assert_allclose(fit(x, y).predict([[49], [50], [70]]), [0, 5, 5], atol=0.5)
+
+
+def test_a_jump_is_placed_exactly_among_many_rows(rng, fit):
+    x = np.arange(50_000.0)
+    model = fit(x, np.sin(x / 9000) + (x > 12_345) + rng.normal(0, 0.1, 50_000))
+    assert np.diff(model.predict([[12_345], [12_346]])) == pytest.approx(1, abs=0.02)
+
+
+def test_a_rough_curve_is_found_beside_a_correlated_column(rng):
+    X = rng.random((2000, 3))
+    X[:, 1] = X[:, 0] + 0.3 * X[:, 1]
+    truth = np.sin(2 / (X[:, 0] + 0.03)) + X[:, 1]
+    mean, std = (
+        WarpedWaveletRegressor()
+        .fit(X, truth + rng.normal(0, 0.2, 2000))
+        .predict(X, True)
+    )
+    assert np.std(mean - truth) < 0.07
+    assert np.mean(np.abs(mean - truth) < 1.96 * std) > 0.9
