@@ -1,46 +1,39 @@
-"""RegressionDisplay: data, curve and band, with one panel for each feature."""
+"""RegressionDisplay: the data and the fit, with one panel for each term."""
 
-from typing import Any, NamedTuple, Self
+from itertools import islice
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
-from .._typing import Floats
-from .._validation import check_number
 from .._regression.estimator import WarpedWaveletRegressor
+from .._validation import check_integer, check_number
 from .optional import import_pyplot
+from .regression_panels import draw_surface, draw_term
+from .regression_terms import SurfacePanel, TermPanel, make_panels
 
 MOST_POINTS = 5000  # more would hide the curve, and bloat a vector file
-MOST_PANELS = 24
+FAR_SHARE = 0.002  # of the points on each side, which several panels may cut off
 MOST_COLUMNS = 4
-PANEL_INCHES = (2.6, 2.2)
-CURVE_COLOUR = "#1f5f9e"
-
-
-class Panel(NamedTuple):
-    name: str
-    x: Floats
-    y: Floats
-    knots: Floats
-    values: Floats
-    std: Floats
+PANEL_INCHES = (3.0, 2.5)
 
 
 class RegressionDisplay:
     """A picture of a fitted regression. Make one with :meth:`from_estimator`.
 
-    One feature gives the data, the curve and its pointwise band. Several give a panel
-    for each, with its centred curve among the partial residuals: y less the intercept
-    and the other curves.
+    One feature gives the data, the mean and its pointwise band. Several give a panel
+    for each term, the most important first, on the scale of the link: a curve, a
+    category's effects, or a pair's surface. Under the identity link the points are
+    partial residuals, y less all the other terms; under another they are a rug.
 
     Parameters
     ----------
-    panels : list
-        Each feature's name, points, curve and standard deviation.
+    panels : dict
+        What each panel shows, by the positions of its features.
     target_name : str
-        The name of y.
+        The name of y, on the scale that is drawn.
     level : float
         The nominal coverage of the band.
 
@@ -49,11 +42,14 @@ class RegressionDisplay:
     ax_ : matplotlib Axes
         The axes drawn on; for several panels, the hidden axes that they fill.
     axes_ : ndarray of matplotlib Axes
-        One for each feature.
+        One for each panel.
+    features_ : list of tuple
+        The positions of the one or two features in each panel.
     figure_ : matplotlib Figure
         The figure that holds them.
     lines_, bands_, scatters_ : list
-        The curve, the band and the points of each panel.
+        The fit, the band and the points of each panel. A surface has its mesh for a
+        line, and None for a band.
 
     Examples
     --------
@@ -66,7 +62,13 @@ class RegressionDisplay:
 
     __module__ = "skpartition"
 
-    def __init__(self, *, panels: list[Panel], target_name: str, level: float) -> None:
+    def __init__(
+        self,
+        *,
+        panels: dict[tuple[int, ...], TermPanel | SurfacePanel],
+        target_name: str,
+        level: float,
+    ) -> None:
         self.panels = panels
         self.target_name = target_name
         self.level = level
@@ -80,21 +82,28 @@ class RegressionDisplay:
         ax: Any = None,
         *,
         level: float = 0.95,
+        interval: bool = False,
+        max_panels: int = 24,
     ) -> Self:
         """Draw a fitted regressor over some data.
 
         Parameters
         ----------
         estimator : WarpedWaveletRegressor
-            Fitted on at most 24 features.
+            Fitted.
         X : array-like of shape (n_samples, n_features)
-            Rows to mark. At most 5,000 are drawn.
+            Rows to mark. At most 5,000 are drawn. If they are as many as the training
+            rows they are taken to be those, and the ones set aside are marked.
         y : array-like of shape (n_samples,)
             Their responses. A named series gives its name to the vertical axis.
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
         level : float, default=0.95
-            The nominal coverage of the band.
+            The nominal coverage of the band, and of the interval.
+        interval : bool, default=False
+            Whether to show the interval for a new y too.
+        max_panels : int, default=24
+            How many of the most important terms to draw.
 
         Returns
         -------
@@ -109,23 +118,26 @@ class RegressionDisplay:
             )
         check_is_fitted(estimator)
         check_number("level", level, positive=True, high=0.9999)
-        if estimator.n_features_in_ > MOST_PANELS:
-            raise ValueError(
-                f"RegressionDisplay draws at most {MOST_PANELS} features. Plot the "
-                "ones you want from the estimator's components_."
-            )
-        rows, response = validate_data(
-            estimator, X, y, dtype=np.float64, y_numeric=True, reset=False
+        check_integer("max_panels", max_panels, 1)
+        rows = estimator._read(X)
+        response = column_or_1d(
+            check_array(y, ensure_2d=False, input_name="y"), dtype=float
         )
+        check_consistent_length(rows, response)
+        aside = estimator.outliers_
+        aside = aside if len(aside) == len(rows) else np.zeros(len(rows), bool)
         if len(rows) > MOST_POINTS:
-            kept = np.random.default_rng(0).choice(len(rows), MOST_POINTS, False)
-            rows, response = rows[kept], response[kept]
+            order = np.random.default_rng(0).random(len(rows)) - aside
+            kept = np.argpartition(order, MOST_POINTS)[:MOST_POINTS]
+            rows, response, aside = rows[kept], response[kept], aside[kept]
         name = getattr(y, "name", None)
-        return cls(
-            panels=_make_panels(estimator, rows, response),
-            target_name=name if name and isinstance(name, str) else "y",
-            level=level,
-        ).plot(ax)
+        name = name if name and isinstance(name, str) else "y"
+        if rows.shape[1] > 1:
+            link = estimator.link_
+            name = f"Effect on {name if link == 'identity' else f'{link} {name}'}"
+        panels = make_panels(estimator, rows, response, aside, level, interval)
+        panels = dict(islice(panels.items(), max_panels))
+        return cls(panels=panels, target_name=name, level=level).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the computed values again.
@@ -144,71 +156,73 @@ class RegressionDisplay:
         n_rows = -(-n_panels // MOST_COLUMNS)
         n_columns = -(-n_panels // n_rows)
         if ax is None:
-            size = PANEL_INCHES[0] * n_columns + 0.5, PANEL_INCHES[1] * n_rows + 0.3
-            ax = _new_axes(size if n_panels > 1 else (6, 3.8))
-        self.ax_, self.figure_ = ax, ax.figure
+            size = PANEL_INCHES[0] * n_columns + 0.5, PANEL_INCHES[1] * n_rows + 0.5
+            size = size if n_panels > 1 else (6, 3.8)
+            ax = import_pyplot().subplots(figsize=size, layout="constrained")[1]
+        self.ax_, self.figure_, self.features_ = ax, ax.figure, list(self.panels)
         axes = [ax] if n_panels == 1 else _split(ax, n_rows, n_columns, n_panels)
-        self.axes_ = np.array(axes)
-        artists = map(self._draw, axes, self.panels)
+        self.axes_, artists = np.array(axes), []
+        terms: list[Any] = []
+        for k, (part, panel) in enumerate(zip(axes, self.panels.values(), strict=True)):
+            if isinstance(panel, SurfacePanel):
+                artists.append(draw_surface(part, panel, n_panels))
+                continue
+            if terms:  # one vertical scale, so that effects compare
+                part.sharey(terms[0])
+            artists.append(draw_term(part, panel, self.level, n_panels))
+            if k % n_columns and axes[k - 1] in terms:
+                part.tick_params(labelleft=False)
+            else:
+                part.set_ylabel(self.target_name, parse_math=False)
+            terms.append(part)
         self.scatters_, self.bands_, self.lines_ = map(list, zip(*artists, strict=True))
-        if n_panels == 1:
-            ax.set_ylabel(self.target_name)
-            ax.legend(frameon=False)
-        else:
-            for first in axes[::n_columns]:
-                first.set_ylabel(f"Effect on {self.target_name}")
+        if terms and n_panels > 1:
+            terms[0].set_ylim(_vertical_range(self.panels.values()))
+        _add_legend(axes[0], terms, n_columns)
         return self
-
-    def _draw(self, ax: Any, panel: Panel) -> tuple[Any, Any, Any]:
-        size = np.clip(3000 / len(panel.x) / len(self.panels) ** 0.5, 3, 14)
-        points = ax.scatter(
-            panel.x, panel.y, size, "0.45", alpha=0.45, linewidths=0, label="Data"
-        )
-        (line,) = ax.plot(
-            panel.knots, panel.values, c=CURVE_COLOUR, lw=1.4, label="Fit"
-        )
-        reach = special.ndtri((1 + self.level) / 2) * panel.std
-        band = ax.fill_between(
-            panel.knots,
-            panel.values - reach,
-            panel.values + reach,
-            color=CURVE_COLOUR,
-            alpha=0.25,
-            linewidth=0,
-            label=f"{100 * self.level:g}% band",
-        )
-        ax.set_xlabel(panel.name)
-        ax.spines[["top", "right"]].set_visible(False)
-        return points, band, line
-
-
-def _make_panels(
-    estimator: WarpedWaveletRegressor, X: Floats, y: Floats
-) -> list[Panel]:
-    curves = estimator.components_
-    names = getattr(
-        estimator, "feature_names_in_", [f"x{k}" for k in range(X.shape[1])]
-    )
-    parts = [curve(x) for curve, x in zip(curves, X.T, strict=True)]
-    residuals = y - estimator.intercept_ - np.sum(parts, axis=0)
-    base = estimator.intercept_ if len(curves) == 1 else 0.0
-    return [
-        Panel(name, x, base + part + residuals, c.knots, base + c.values, c.std)
-        for name, x, part, c in zip(names, X.T, parts, curves, strict=True)
-    ]
-
-
-def _new_axes(size: Any) -> Any:
-    return import_pyplot().subplots(figsize=size, layout="constrained")[1]
 
 
 def _split(ax: Any, n_rows: int, n_columns: int, n_panels: int) -> list[Any]:
-    """Panels that fill ``ax`` and share a vertical scale, so that effects compare."""
     ax.set_axis_off()
     ax.set_in_layout(False)
     grid = ax.get_subplotspec().subgridspec(n_rows, n_columns)
-    axes: list[Any] = []
-    for k in range(n_panels):
-        axes.append(ax.figure.add_subplot(grid[k], sharey=axes[0] if axes else None))
-        axes[-1].tick_params(labelleft=k % n_columns == 0)
-    return axes
+    return [ax.figure.add_subplot(grid[k]) for k in range(n_panels)]
+
+
+def _vertical_range(panels: Any) -> tuple[float, float] | None:
+    """Every fit and nearly every point, so that a few far ones flatten nothing."""
+    shown = []
+    for panel in (p for p in panels if isinstance(p, TermPanel)):
+        shown += [panel.fit[0], panel.fit[0, :0] if panel.gap is None else panel.gap]
+        shown += [np.quantile(panel.fit[1:], [0.1, 0.9])]
+        if panel.y is not None and not panel.aside.all():
+            shown.append(np.quantile(panel.y[~panel.aside], [FAR_SHARE, 1 - FAR_SHARE]))
+    values = np.concatenate(shown)
+    margin = 0.08 * np.ptp(values)
+    return (values.min() - margin, values.max() + margin) if margin else None
+
+
+def _add_legend(first: Any, axes: list[Any], n_columns: int) -> None:
+    """Above the first panel, where it covers nothing."""
+    handles: dict[str, Any] = {}
+    for ax in axes:
+        for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
+            handles.setdefault(label, handle)
+    legend = first.legend(
+        handles.values(),
+        handles,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        frameon=False,
+        ncols=3 if n_columns == 1 else 6,
+        fontsize="small",
+        borderpad=0,
+        handlelength=1.3,
+        columnspacing=1,
+        handletextpad=0.4,
+    )
+    if (
+        n_columns > 1
+    ):  # it may run on above the next panel, and a blank title makes room
+        legend.set_in_layout(False)
+        first.set_title(" ")

@@ -39,9 +39,68 @@ def test_several_features_show_partial_residuals(rng):
     model = WarpedWaveletRegressor().fit(X, y)
     display = RegressionDisplay.from_estimator(model, X, y)
     display.figure_.canvas.draw()
-    assert [ax.get_xlabel() for ax in display.axes_] == ["x0", "x1", "x2", "x3", "x4"]
-    x, partial = np.asarray(display.scatters_[3].get_offsets()).T
+    assert [ax.get_xlabel() for ax in display.axes_] == ["x4", "x3", "x2", "x1", "x0"]
+    x, partial = np.asarray(display.scatters_[1].get_offsets()).T
     assert_allclose(partial - model.components_[3](x), y - model.predict(X))
+
+
+@pytest.fixture
+def table(rng):
+    X = pd.DataFrame(
+        {
+            "cost in $ or $": np.where(rng.random(600) < 0.1, np.nan, rng.random(600)),
+            "shop": rng.choice(["a $x^$", "b", "c"], 600),
+            "day": pd.date_range("2024", periods=600),
+        }
+    )
+    cost = X["cost in $ or $"].fillna(0.5)
+    return X, (8 * cost * (X["shop"] == "b") + 5 * cost + rng.normal(0, 0.2, 600))
+
+
+def test_each_kind_of_term_is_drawn_by_importance_with_plain_labels(table):
+    X, y = table
+    model = WarpedWaveletRegressor().fit(X, y)
+    display = RegressionDisplay.from_estimator(model, X, y, interval=True)
+    display.figure_.canvas.draw()  # which fails if a label is read as mathematics
+    assert display.features_ == [(0,), (1,), (0, 1), (2,)]
+    labels = [label.get_text() for label in display.axes_[1].get_xticklabels()]
+    assert labels[-1] == "b"
+    assert_allclose(display.lines_[1].get_ydata(), model.components_[1](labels))
+    corner = model.interactions_[0, 1](X.iloc[:, 0].max(), "b")
+    assert display.lines_[2].get_array()[-1, -1] == pytest.approx(corner)
+    assert display.lines_[3].get_xdata().dtype.kind == "M"
+    few = RegressionDisplay.from_estimator(model, X, y, max_panels=2)
+    assert few.features_ == [(0,), (1,)]
+
+
+@pytest.mark.parametrize("n_features", [1, 3])
+def test_wild_rows_are_marked_and_the_legend_covers_nothing(n_features, table):
+    X, y = table[0].iloc[:, :n_features], table[1].mask(table[1].index == 3, 1e6)
+    display = RegressionDisplay.from_estimator(WarpedWaveletRegressor().fit(X, y), X, y)
+    display.figure_.canvas.draw()
+    ax = display.axes_[0]
+    (marks,) = (line for line in ax.lines if line.get_label() == "Set aside")
+    assert_allclose(marks.get_xdata(), X.iloc[3, 0])
+    assert ax.get_ylim()[1] < 30
+    legend = ax.get_legend().get_window_extent()
+    assert not any(legend.overlaps(other.bbox) for other in display.axes_)
+
+
+def test_one_feature_is_drawn_on_the_scale_of_y_with_its_interval(rng):
+    X = rng.random((500, 1))
+    y = rng.poisson(np.exp(3 * X[:, 0]))
+    model = WarpedWaveletRegressor(link="log").fit(X, y)
+    fit, low, high = RegressionDisplay.from_estimator(
+        model, X, y, interval=True
+    ).ax_.lines
+    knots = fit.get_xdata()[:, None]
+    assert_allclose(fit.get_ydata(), model.predict(knots))
+    assert_allclose(
+        [low.get_ydata(), high.get_ydata()], model.predict_interval(knots).T
+    )
+    X = np.c_[X, X**2]
+    with pytest.raises(ValueError, match="log scale"):
+        RegressionDisplay.from_estimator(model.fit(X, y), X, y, interval=True)
 
 
 def test_refusals(rng):

@@ -1,0 +1,143 @@
+"""What each panel of a RegressionDisplay shows. Nothing here draws."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from .._columns import Column
+from .._regression import link as links
+from .._regression.curve import Curve
+from .._regression.effects import Effects, Surface
+from .._typing import Floats, Mask
+
+MOST_CATEGORIES = 20  # the commonest are shown
+GRID = 60  # cells on each side of a surface
+INTERVAL_BINS = 12
+
+
+class Scale(NamedTuple):
+    """One feature along an axis. Categories lie at 0, 1, ... and a gap past the end."""
+
+    column: Column
+    name: str
+    codes: Floats | None = None  # of the categories shown, with NaN for a gap
+
+    def place(self, x: Floats) -> Floats:
+        if self.codes is None:
+            return x
+        places = np.full(len(self.column.categories) + 2, np.nan)
+        places[np.nan_to_num(self.codes, nan=-1).astype(int)] = range(len(self.codes))
+        return places[np.nan_to_num(x, nan=-1).astype(int)]
+
+    def labels(self) -> list[str]:
+        assert self.codes is not None
+        names = self.column.categories
+        return [
+            "(gap)" if np.isnan(code) else str(names[int(code)]) for code in self.codes
+        ]
+
+
+class TermPanel(NamedTuple):
+    scale: Scale
+    x: Floats  # of the rows, as places on the scale
+    y: Floats | None  # None where residuals have no meaning on the link's scale
+    aside: Mask
+    knots: Floats
+    fit: Floats  # (3, n_knots): the value, and the two ends of its band
+    gap: Floats | None  # the same for a gap in a number, if the rows have any
+    interval: Floats | None  # (2, n_knots), for a new y
+
+
+class SurfacePanel(NamedTuple):
+    scales: tuple[Scale, Scale]
+    points: Floats  # (2, n_rows)
+    centres: tuple[Floats, Floats]
+    values: Floats
+    limit: float  # of the colours
+
+
+def make_panels(
+    model: Any, X: Floats, y: Floats, aside: Mask, level: float, interval: bool
+) -> dict[tuple[int, ...], TermPanel | SurfacePanel]:
+    """A panel for each feature and each pair, the most important first."""
+    parts = {(j,): part.evaluate(X[:, j]) for j, part in enumerate(model.components_)}
+    parts |= {
+        pair: surface.evaluate(X) for pair, surface in model.interactions_.items()
+    }
+    sums = model.intercept_ + np.sum(list(parts.values()), axis=0)
+    is_alone, is_plain = X.shape[1] == 1, model.link_ == "identity"
+    if interval and not (is_alone or is_plain):
+        raise ValueError(
+            f"With several features the panels are on the {model.link_} scale, where "
+            "the interval for a new y has no place. Use predict_interval."
+        )
+    reaches = model._interval(X, level).T - sums if interval else None
+    names = getattr(model, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
+    scales = list(
+        map(_make_scale, model._schema.columns, names, model.components_, X.T)
+    )
+
+    def term_panel(j: int) -> TermPanel:
+        part, scale = model.components_[j], scales[j]
+        at = part.knots if scale.codes is None else scale.codes
+        knots, places = scale.place(at), scale.place(X[:, j])
+        x = np.append(at, np.nan)
+        reach = special.ndtri((1 + level) / 2) * part.evaluate_std(x)
+        fit = part.evaluate(x) + np.outer([0, -1, 1], reach)
+        ends, points = None, y - sums + parts[j,] if is_plain else None
+        if is_alone:
+            fit, points = links.to_mean(model.link_, model.intercept_ + fit), y
+            ends = model._interval(at[:, None], level).T if interval else None
+        elif reaches is not None:
+            ends = fit[0, :-1] + _typical(places, reaches, knots)
+        has_gap = scale.codes is None and np.isnan(X[:, j]).any()
+        gap = fit[:, -1] if has_gap else None
+        return TermPanel(scale, places, points, aside, knots, fit[:, :-1], gap, ends)
+
+    unit = max(np.abs(values).max() for values in parts.values()) or 1
+    return {
+        key: _surface_panel(model.interactions_[key], scales, X, parts[key])
+        if len(key) == 2
+        else term_panel(*key)
+        for key in sorted(parts, key=lambda key: -np.mean((parts[key] / unit) ** 2))
+    }
+
+
+def _make_scale(column: Column, name: str, part: Curve | Effects, x: Floats) -> Scale:
+    if not column.is_category:
+        return Scale(column, str(name))
+    codes, counts = np.unique(x[x != len(column.categories)], return_counts=True)
+    codes = codes[np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]]
+    return Scale(column, str(name), codes[np.argsort(part.evaluate(codes))])
+
+
+def _typical(x: Floats, values: Floats, knots: Floats) -> Floats:
+    """The mean of each row of ``values`` near each knot."""
+    order = np.argsort(x)[: np.count_nonzero(~np.isnan(x))]
+    runs = np.array_split(order, min(INTERVAL_BINS, len(order)))
+    centres = [np.median(x[run]) for run in runs]
+    return np.array(
+        [np.interp(knots, centres, [v[run].mean() for run in runs]) for v in values]
+    )
+
+
+def _surface_panel(
+    surface: Surface, scales: list[Scale], X: Floats, at_rows: Floats
+) -> SurfacePanel:
+    a, b = surface.features
+    sides = [
+        np.linspace(np.nanmin(X[:, j]), np.nanmax(X[:, j]), GRID)
+        if (codes := scales[j].codes) is None
+        else codes
+        for j in (a, b)
+    ]
+    grid = np.zeros((len(sides[1]) * len(sides[0]), X.shape[1]))
+    grid[:, a], grid[:, b] = np.reshape(np.meshgrid(*sides), (2, -1))
+    return SurfacePanel(
+        (scales[a], scales[b]),
+        np.array([scales[j].place(X[:, j]) for j in (a, b)]),
+        (scales[a].place(sides[0]), scales[b].place(sides[1])),
+        surface.evaluate(grid).reshape(len(sides[1]), -1),
+        float(np.quantile(np.abs(at_rows), 0.99)) or 1.0,
+    )
