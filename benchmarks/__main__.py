@@ -9,6 +9,7 @@ SECTIONS = [
     "density_accuracy",
     "density_ablation",
     "regression_accuracy",
+    "regression_tables",
     "sieve_accuracy",
     "speed",
     "methods",

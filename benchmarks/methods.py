@@ -11,7 +11,7 @@ from .density_cases import chain
 
 N_QUERIES = 1000
 DENSITY_SHAPES = [(100, 1), (10_000, 2), (100_000, 5), (10_000, 100)]
-REGRESSION_SHAPES = [(100, 1), (10_000, 1), (10_000, 5), (2000, 100)]
+REGRESSION_SHAPES = [(100, 1), (10_000, 1), (10_000, 5), (50_000, 8), (2000, 100)]
 
 
 def cell(function, *args):

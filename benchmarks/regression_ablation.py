@@ -1,4 +1,4 @@
-"""What each step of the default regressor buys, found by leaving it out.
+"""What each part of the default regressor buys, found by leaving it out.
 
 python -m benchmarks.regression_ablation
 """
@@ -7,16 +7,15 @@ from contextlib import ExitStack
 from unittest import mock
 
 import numpy as np
+import pywt
 from scipy import stats
 
-from .regression_cases import GROUPS, ROUGH, SMOOTH, Simulation, Table, Trial, errors
+from skpartition._regression.terms.steady import fit_steady
+
+from .regression_cases import GROUPS, SMOOTH, Simulation, Trial, errors
 from .regression_peers import ours
 
-N_DRAWS = 8
-SERIES = [
-    Table("datasets", name, "time", "value")
-    for name in ("LakeHuron", "AirPassengers", "UKDriverDeaths")
-]
+N_DRAWS = 4
 
 
 class Reshaped(Simulation):
@@ -34,51 +33,56 @@ class Reshaped(Simulation):
 
 
 COLUMNS = {
-    **{title: cases for title, cases in GROUPS.items() if "Unseen" not in title},
-    "Doppler": [Simulation("Doppler", ROUGH["Doppler"])],
-    "Time series": SERIES,
+    **{title: cases for title, cases in GROUPS.items() if "More" not in title},
     "Lognormal x": [Reshaped("lognormal", SMOOTH["sine"])],
     "Rare events": [Reshaped("events", SMOOTH["sine"])],
 }
-
-
-def no_rivals(*_):
-    return []
 
 
 def unwarped(x):
     return (x - x[0]) / np.ptp(x)
 
 
-# Each step's replacement, by its name within skpartition._wavelet
+def nothing(*_):
+    return None
+
+
+def hopeless_steady(*arguments):
+    return fit_steady(*arguments)._replace(log_evidence=-1e9, freedom=0)
+
+
+# Each part's replacement, by its name within skpartition._regression
 WITHOUT = {
-    "Warp": {"design.estimate_cdf": unwarped, "warp.WIDEST_GAP": np.inf},
-    "Smoothing of the warp (plain ranks)": {
-        "design.estimate_cdf": lambda x: (np.arange(len(x)) + 0.5) / len(x)
+    "Wavelets": {"terms.detail.CHOOSING_COST": 1e9},
+    "The short wavelet": {
+        "terms.detail.SHORT": np.array(pywt.Wavelet("sym8").filter_bank[:2])
     },
-    "Jumps": {
-        "pilot.FIRST_JUMP_RATE": 1e-12,
-        "pilot.PRIOR_JUMPS": 1e-12,
-        "chain.JUMP_VARIANCE": 0.0,
+    "Steps": {"terms.steps.PLACING": 1e9, "terms.even.EXPECTED": 1e-300},
+    "Steady roughness": {
+        "terms.detail.fit_steady": hopeless_steady,
+        "terms.detail.DECISIVE": np.inf,
     },
-    "Varying noise": {"noise._local_level": lambda *_: None},
-    "Outliers": {"outliers.FIRST_RATE": 0.0, "outliers.estimate_rate": lambda *_: 0.0},
-    "Telling peaks from outliers": {"outliers.has_peaks": lambda *_: False},
-    "Wavelet shrinkage": {"adaptive.shrink": lambda pilot, _, at: pilot.curve(at)},
-    "Smooth rival": {"adaptive.smooth_rivals": no_rivals},
-    "Steady rival": {"adaptive.steady_rivals": no_rivals},
-    "Both rivals": {
-        "adaptive.smooth_rivals": no_rivals,
-        "adaptive.steady_rivals": no_rivals,
+    "The oscillator": {"terms.steady._strongest_frequency": lambda *_: 1e-4},
+    "Warp and straightening": {
+        "terms.curve.estimate_cdf": unwarped,
+        "wavelets.warp.WIDEST_GAP": np.inf,
+        "terms.straighten.CLEAR_GAIN": np.inf,
+        "terms.straighten.WIDEST_GAP": np.inf,
     },
-    "Restoring the mean": {"adaptive.restore_mean": lambda estimate, *_: estimate},
+    "Cutting down spikes": {"terms.sites.ORDINARY": 1e9},
+    "Telling peaks from spikes": {"terms.sites._have_shoulders": nothing},
+    "Noise from neighbours": {"noise.Noise.start_from": nothing},
+    "Varying noise": {"noise_shape.NoiseShape.refit": lambda _, z, *__: z},
+    "Distrust of heavy tails": {"outliers.weigh_tails": nothing},
 }
 
 
 def measure(patches: dict) -> np.ndarray:
     with ExitStack() as stack:
         for name, replacement in patches.items():
-            stack.enter_context(mock.patch(f"skpartition._wavelet.{name}", replacement))
+            stack.enter_context(
+                mock.patch(f"skpartition._regression.{name}", replacement)
+            )
         return np.array(
             [
                 stats.gmean([errors(ours, case, N_DRAWS) for case in cases], axis=None)
@@ -91,9 +95,9 @@ def main() -> None:
     full = measure({})
     print("| Without |", " | ".join(COLUMNS), "|")
     print("|---" * (len(COLUMNS) + 1) + "|")
-    for step, patches in WITHOUT.items():
+    for part, patches in WITHOUT.items():
         cells = " | ".join(f"{ratio:.2f}" for ratio in measure(patches) / full)
-        print(f"| {step} | {cells} |", flush=True)
+        print(f"| {part} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

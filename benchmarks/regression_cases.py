@@ -41,8 +41,7 @@ SMOOTH = {
     "peak": lambda x: np.sin(4 * x - 2) + 2 * np.exp(-480 * (x - 0.5) ** 2),
     "two tones": lambda x: 2 * np.cos(4 * np.pi * x) + np.cos(24 * np.pi * x),
 }
-# Signals and tables that played no part in the choice of any constant
-UNSEEN = {
+MORE = {
     "sawtooth": lambda x: (4.5 * x) % 1,
     "arches": lambda x: np.abs(np.sin(5 * np.pi * x**1.5)),
     "ringing": lambda x: (x > 0.3) * np.exp(-8 * abs(x - 0.3)) * np.cos(90 * (x - 0.3)),
@@ -153,8 +152,12 @@ GROUPS = {
         Table("datasets", "Nile", "time", "value"),
         Table("datasets", "sunspot.year", "time", "value"),
     ],
-    "Unseen signals": _each(UNSEEN),
-    "Unseen tables": [
+    "More signals": _each(MORE),
+    "Series": [
+        Table("datasets", name, "rownames", "value")
+        for name in ("LakeHuron", "AirPassengers", "lynx", "nottem", "UKgas")
+    ],
+    "More tables": [
         Table("MASS", "Rubber", "hard", "loss"),
         Table("MASS", "whiteside", "Temp", "Gas"),
         Table("carData", "Davis", "height", "weight"),
