@@ -1,4 +1,4 @@
-"""Work on a Dask array or a memory map one block of rows at a time."""
+"""Work on a Dask array or frame, or a memory map, one block of rows at a time."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -17,6 +17,10 @@ def is_lazy(X: Any) -> bool:
     return hasattr(X, "__dask_graph__") and hasattr(X, "map_blocks")
 
 
+def is_lazy_frame(X: Any) -> bool:
+    return hasattr(X, "map_partitions") and hasattr(X, "columns")
+
+
 def _whole_rows(X: Any) -> Any:
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D array, got a {X.ndim}D Dask array instead.")
@@ -31,15 +35,32 @@ def _apply_to_rows(block: Any, function: Callable[[Any], Any], n_outputs: int) -
 
 def map_rows(function: Callable[[Any], Any], X: Any, n_outputs: int = 1) -> Any:
     """Lazily apply ``function``, which gives one vector or a tuple of vectors."""
-    X = _whole_rows(X)
-    columns = X.map_blocks(
-        _apply_to_rows,
-        function,
-        n_outputs,
-        chunks=(X.chunks[0], (n_outputs,)),
-        meta=np.empty((0, 0)),
-    )
+    columns = _map_blocks(_apply_to_rows, X, n_outputs, function, n_outputs)
     return columns[:, 0] if n_outputs == 1 else tuple(columns.T)
+
+
+def map_table(function: Callable[[Any], Any], X: Any) -> Any:
+    """Lazily apply ``function``, which gives floats in the shape of its block."""
+    return _map_blocks(_apply_to_table, X, X.shape[1], function)
+
+
+def _apply_to_table(block: Any, function: Callable[[Any], Any]) -> Any:
+    return function(block) if len(block) else np.empty(block.shape)
+
+
+def _map_blocks(function: Callable[..., Any], X: Any, width: int, *args: Any) -> Any:
+    meta = np.empty((0, width))
+    if is_lazy_frame(X):
+        return X.map_partitions(function, *args, meta=meta)
+    X = _whole_rows(X)
+    return X.map_blocks(function, *args, chunks=(X.chunks[0], (width,)), meta=meta)
+
+
+def gather(function: Callable[[Any], Any], X: Any) -> Any:
+    """The few rows that ``function`` keeps of each block, as one table in memory."""
+    if is_lazy_frame(X):
+        return X.map_partitions(function, meta=X._meta).compute()
+    return np.concatenate(visit_blocks(lambda block, *_: function(block), X, None))
 
 
 def with_known_rows(X: Any) -> Any:

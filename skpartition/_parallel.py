@@ -4,26 +4,20 @@ A pool kept between calls, like OpenMP's, hangs in a forked child. Work is cut t
 same way whatever ``n_jobs`` is, so the results do not depend on it.
 """
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
+
+from joblib import effective_n_jobs
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def count_threads(n_jobs: int | None) -> int:
-    """scikit-learn's convention: None is 1, -1 is every core, -2 all but one."""
-    if n_jobs is not None and n_jobs < 0:
-        return max((os.cpu_count() or 1) + 1 + n_jobs, 1)
-    return n_jobs or 1
-
-
 def ordered_map(
     function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
 ) -> list[Result]:
-    n_threads = min(count_threads(n_jobs), len(items))
+    n_threads = min(effective_n_jobs(n_jobs), len(items)) if len(items) > 1 else 1
     if n_threads <= 1:
         return [function(item) for item in items]
     pool = ThreadPoolExecutor(n_threads)

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Class = TypeVar("Class", bound=type)
 _CLASSES: dict[str, type] = {}

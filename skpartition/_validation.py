@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_random_state
 
 from ._typing import Floats, Seed
 
@@ -94,8 +94,10 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
 
 
 def check_generator(random_state: Seed) -> np.random.Generator:
-    if isinstance(random_state, np.random.RandomState):
-        return np.random.default_rng(random_state.randint(2**31, size=4))
-    if not (random_state is None or isinstance(random_state, np.random.Generator)):
+    """None draws on NumPy's global state, as in scikit-learn."""
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        seeds = check_random_state(random_state).randint(2**31, size=4)
+        return np.random.default_rng(seeds)
+    if not isinstance(random_state, np.random.Generator):
         check_integer("random_state", random_state, 0)
     return np.random.default_rng(random_state)

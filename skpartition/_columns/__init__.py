@@ -2,14 +2,17 @@
 
 from .column import Column
 from .labels import by_feature, find_feature, in_feature_order
-from .schema import Schema, read_query, read_training
+from .layout import Layout
+from .schema import Schema, read_query, read_training, specimen_rows
 
 __all__ = [
     "Column",
+    "Layout",
     "Schema",
     "by_feature",
     "find_feature",
     "in_feature_order",
     "read_query",
     "read_training",
+    "specimen_rows",
 ]

@@ -47,5 +47,5 @@ def in_feature_order(
     given = by_feature(labels, values)
     absent = [label for j, label in enumerate(labels) if j not in given]
     if absent and default is ...:
-        raise ValueError(f"{name} has no value for the feature(s) {absent}.")
+        raise ValueError(f"{name} must have a value for the feature(s) {absent}.")
     return [given.get(j, default) for j in range(len(labels))]

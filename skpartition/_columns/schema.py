@@ -50,10 +50,14 @@ class Schema:
     @cached_property
     def is_plain(self) -> bool:
         """Whether an array of floats is read as itself."""
-        return not (self.n_categories.any() or self.periods.any())
+        return not any(column.categories or column.period for column in self.columns)
 
     def select(self, features: Iterable[int]) -> Self:
-        return replace(self, columns=[self.columns[j] for j in features])
+        """Columns that were known only by position take their new ones."""
+        columns = [self.columns[j] for j in features]
+        if self.labels == list(range(len(self.labels))):
+            columns = [replace(column, label=j) for j, column in enumerate(columns)]
+        return replace(self, columns=columns)
 
     def read(self, X: Any) -> Floats:
         """X in C order, with codes for categories and NaN for gaps. It may be X."""
@@ -79,7 +83,7 @@ def read_training(
         ]
     schema = Schema(_with_periods(columns, periods))
     rows = _read(schema, source, entries)
-    for j in np.flatnonzero(np.isnan(rows[0])):
+    for j in np.isnan(rows[0]).nonzero()[0]:
         if np.isnan(rows[:, j]).all():
             raise _no_value(source.labels[j])
     validate_data(estimator, X if source.is_frame else rows, skip_check_array=True)
@@ -92,6 +96,24 @@ def read_query(estimator: Any, schema: Schema, X: Any) -> Floats:
     table = X if source.is_frame else source.table
     validate_data(estimator, table, reset=False, skip_check_array=True)
     return _read(schema, source)
+
+
+def specimen_rows(X: Any, categorical_features: Any) -> Any:
+    """The few rows of a block that show each category, and a value of each column."""
+    if not len(X):
+        return X
+    source = Source(X)
+    named = _named_categories(source.labels, categorical_features)
+    kept = np.zeros(len(X), dtype=bool)
+    for j, entries in enumerate(source.columns()):
+        present = np.flatnonzero(~entries.gaps)
+        kept[present[:1]] = True
+        by_dtype = entries.is_text or entries.is_categorical
+        if len(present) and (by_dtype if named is None else j in named):
+            codes = Column.of(j, entries, True).read(entries)[present]
+            kept[present[np.unique(codes, return_index=True)[1]]] = True
+    kept[0] = True
+    return X[kept]
 
 
 def _read(

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from .._typing import Mask
+from .._validation import is_plain_table
 
 TIME_TYPES = {"M8": date | np.datetime64, "m8": timedelta | np.timedelta64}
 
@@ -57,6 +58,10 @@ class Source:
     """A table with at least one row and one column."""
 
     def __init__(self, X: Any) -> None:
+        self.table, self.is_frame = X, False
+        if is_plain_table(X):
+            self.labels: list[Any] = list(range(X.shape[1]))
+            return
         self.table = nw.from_native(X, eager_only=True, pass_through=True)
         self.is_frame = isinstance(self.table, nw.DataFrame)
         if self.is_frame:

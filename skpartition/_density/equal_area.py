@@ -3,18 +3,18 @@
 The map (sin latitude, longitude) keeps areas, so a density on it is per steradian.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._persistence import require, stored
 from .._typing import Floats, Integers
 from .boosted import MARGINAL_POINTS, fit_to_draws
+from .cycles import emptiest_turn
 from .model import DensityModel, TrainingData
 
 POLE = np.pi / 2
 TURN = 2 * np.pi
-SEAM_SECTORS = 72
 
 
 @stored("cylinder")
@@ -51,17 +51,14 @@ def onto_map(
     if not np.isfinite(west):
         # The density may break at the seam, so that goes where there is least data.
         origin = 0.0 if X[:, 1].max() > np.pi else -np.pi
-        sector = (_wrapped(X[:, 1], origin) - origin) * (SEAM_SECTORS / TURN)
-        crowding = np.bincount(sector.astype(np.intp), data.weights, SEAM_SECTORS + 1)
-        apart = np.subtract.outer(np.arange(SEAM_SECTORS), np.arange(SEAM_SECTORS + 1))
-        nearness = np.exp(20 * np.cos(apart * (TURN / SEAM_SECTORS)))
-        west = origin + (np.argmin(nearness @ crowding) + 0.5) * (TURN / SEAM_SECTORS)
+        turns = (_wrapped(X[:, 1], origin) - origin) / TURN
+        west = origin + TURN * emptiest_turn(turns, data.weights)
         east = west + TURN
     cylinder = Cylinder(float(west), float(origin))
     limits = np.array([np.clip(latitudes, -POLE, POLE), data.bounds[1]]).T
     spread = rng.uniform(*(np.clip(X + side * steps, *limits) for side in (-0.5, 0.5)))
     bounds = np.array([np.sin(limits[:, 0]), (west, east)])
-    return cylinder, TrainingData(cylinder.project(spread), data.weights, bounds)
+    return cylinder, replace(data, X=cylinder.project(spread), bounds=bounds)
 
 
 def check_on_sphere(X: Floats) -> None:
@@ -120,4 +117,4 @@ class EqualAreaModel:
             return self
         draws = self.sample(MARGINAL_POINTS, np.random.default_rng(0))
         bounds = np.array([(-POLE, POLE), self.cylinder.origin + np.array([0, TURN])])
-        return fit_to_draws(draws[:, features], bounds[features])
+        return fit_to_draws(draws[:, features], bounds[features], np.zeros(1, np.intp))

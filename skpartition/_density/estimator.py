@@ -6,10 +6,11 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin, clone
-from sklearn.utils import assert_all_finite
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._blocks import is_lazy, map_rows, with_known_rows
+from .._blocks import is_lazy, is_lazy_frame, map_rows
+from .._columns import Layout, Schema, read_query, read_training
 from .._parallel import ordered_map, row_chunks
 from .._persistence import VersionedState, require
 from .._typing import Floats, Seed
@@ -18,15 +19,25 @@ from .._validation import (
     check_integer,
     check_weights,
     is_plain_query,
-    is_plain_table,
 )
-from .inputs import Blocks, is_out_of_core, training_data
+from .inputs import (
+    is_out_of_core,
+    read_blocks,
+    refuse_gaps,
+    refuse_kinds,
+    training_data,
+)
 from .methods import fit_model
 from .model import DensityModel, LineModel
-from .queries import check_corner, check_features, check_vector
-from .settings import check_bounds, resolve_method
+from .queries import check_box, check_features, check_vector
+from .settings import (
+    automatic_method,
+    by_position,
+    check_bounds,
+    resolve_method,
+    select_features,
+)
 
-AS_DOUBLES = {"dtype": np.float64, "order": "C"}
 CHUNK_VALUES = 2**17  # so that a chunk is still in cache after it has been checked
 
 
@@ -41,13 +52,19 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
     ----------
     method : {"auto", "boosted", "sieve", "kernel"}, default="auto"
         "auto" is "kernel" when ``bandwidth`` is given, "sieve" when ``n_regions``
-        is given, and otherwise "boosted".
+        is given, and otherwise "boosted". Another ``kernel``, or a ``metric`` that
+        only kernels take, is "kernel" at KernelDensity's bandwidth of 1.
     bounds : pair or sequence of pairs, default=None
         The support: one ``(low, high)`` for all features, or one per feature.
-        None or an infinity leaves a side open.
+        A dict or Series is read by label. None or an infinity leaves a side open.
     resolution : "auto", float or array-like, default="auto"
         Boosted and sieve: the step that each feature was recorded to. 0 takes the
         values as exact.
+    categorical_features : "from_dtype", list or None, default="from_dtype"
+        Boosted: the features that are categories, by name or position. The default
+        takes a frame's category, enum and text columns. Booleans are numbers.
+    periods : dict, default=None
+        Boosted: the length of each feature that is a cycle, as in ``{"hour": 24}``.
     n_regions : int, default=None
         Sieve: the size of the partition. With None the data chooses it.
     search : {"auto", "exact", "lookahead", "greedy"}, default="auto"
@@ -60,8 +77,8 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
     pseudocount : float, default=0.5
         Sieve: mass added to each region, in rows. 0 gives the plain MLE.
     max_partitions : int, default=1000
-        Boosted: a cap on the rounds. Held-out likelihood usually stops sooner,
-        and 0 keeps the warp alone.
+        Boosted: a cap on the rounds for each feature. Held-out likelihood usually
+        stops sooner, and 0 keeps the warp alone.
     learning_rate : float, default=0.1
         Boosted: the share of each round's correction that is applied.
     bandwidth : float, array-like, "scott" or "silverman", default=None
@@ -122,6 +139,8 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         method: str = "auto",
         bounds: Any = None,
         resolution: str | ArrayLike = "auto",
+        categorical_features: Any = "from_dtype",
+        periods: Any = None,
         n_regions: int | None = None,
         search: str = "auto",
         n_cuts: int = 1,
@@ -145,6 +164,8 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         self.method = method
         self.bounds = bounds
         self.resolution = resolution
+        self.categorical_features = categorical_features
+        self.periods = periods
         self.n_regions = n_regions
         self.search = search
         self.n_cuts = n_cuts
@@ -173,7 +194,8 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The rows. A Dask array or a large memory map is read block by block.
+            The rows: numbers, dates and categories, which may have gaps. A Dask array
+            or frame, or a large memory map, is read block by block.
         y : None
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -186,28 +208,49 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             The fitted estimator.
         """
         self.__dict__.pop("_model", None)  # a failed refit must not leave the old model
-        method = resolve_method(self.__dict__)
-        blocks = None
-        if is_out_of_core(X):
-            if method == "kernel":
-                raise ValueError(
-                    "The kernel method keeps every row, so it does not fit a Dask "
-                    "array or a large memory map. Remove bandwidth, or pass "
-                    "numpy.array(X) if the rows fit in memory."
-                )
-            blocks = Blocks(with_known_rows(X), sample_weight)
-            X, sample_weight = blocks.sample(check_generator(self.random_state))
-        plain = is_plain_table(X) and bool(np.isfinite(X).all())
-        rows = validate_data(self, X, skip_check_array=plain, **AS_DOUBLES)
-        names = list(getattr(self, "feature_names_in_", range(rows.shape[1])))
-        bounds = check_bounds(self.bounds, rows.shape[1])
-        data = training_data(rows, sample_weight, bounds, names)
-        self._adopt(method, *fit_model(method, self.__dict__, data, blocks))
+        method, params = resolve_method(self.__dict__)
+        limited, blocks = self._limited_method(method), None
+        if not is_out_of_core(X):
+            schema, rows = read_training(
+                self, X, self.categorical_features, self.periods
+            )
+            layout = Layout.of(X, rows.shape[1])
+        elif method == "kernel":
+            raise ValueError(
+                "The kernel method keeps every row, so it does not fit a Dask "
+                "array or a large memory map. Remove bandwidth, or pass "
+                "numpy.array(X) if the rows fit in memory."
+            )
+        else:
+            schema, layout, blocks = read_blocks(self, X, sample_weight, limited)
+            rows, sample_weight = blocks.sample(check_generator(self.random_state))
+        if limited:
+            refuse_kinds(schema, limited)
+            refuse_gaps(rows, limited)
+        bounds = check_bounds(self.bounds, schema)
+        data = training_data(rows, sample_weight, bounds, schema)
+        params = by_position(params, schema)
+        model, resolution = fit_model(method, params, data, schema.periods, blocks)
+        self._adopt(method, schema, layout, model, resolution)
         return self
 
-    def _adopt(self, method: str, model: DensityModel, resolution: Floats) -> None:
-        self.method_, self.resolution_, self._model = method, resolution, model
+    def _limited_method(self, method: str) -> str | None:
+        """What to call it, if it takes no gaps, categories or cycles."""
+        if method != "boosted":
+            return f"the {method} method"
+        return "metric='haversine'" if self.metric == "haversine" else None
+
+    def _adopt(
+        self,
+        method: str,
+        schema: Schema,
+        layout: Layout,
+        model: DensityModel,
+        resolution: Floats,
+    ) -> None:
+        self.method_, self.resolution_ = method, resolution
         self.bandwidth_ = getattr(model, "bandwidth", None)
+        self._schema, self._layout, self._model = schema, layout, model
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """Compute the log density at each row, in the data's own units.
@@ -215,7 +258,8 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The queries. A Dask array gives a lazy result.
+            The queries. Gaps are integrated out, and a category counts by its
+            probability. A Dask array or frame gives a lazy result.
 
         Returns
         -------
@@ -223,16 +267,21 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             Natural logarithms; minus infinity outside ``bounds``.
         """
         model = self._fitted_model()
-        if is_lazy(X):
-            return map_rows(self.score_samples, X)
+        if is_lazy(X) or is_lazy_frame(X):
+            frozen = object.__new__(type(self))  # which a later fit cannot change
+            frozen.__dict__.update(self.__dict__)
+            return map_rows(frozen.score_samples, X)
         rows: Any = X
-        if not is_plain_query(self, X):
-            rows = validate_data(self, X, reset=False, **AS_DOUBLES)
+        if not (self._schema.is_plain and is_plain_query(self, X)):
+            rows = read_query(self, self._schema, X)
         scores = np.empty(len(rows))
 
         def score_chunk(chunk: slice) -> None:
             if not np.isfinite(rows[chunk]).all():
-                assert_all_finite(rows[chunk], input_name="X")  # names the cause
+                if np.isinf(rows[chunk]).any():
+                    self._schema.read(rows[chunk])  # which names the feature
+                if limited := self._limited_method(self.method_):
+                    refuse_gaps(rows[chunk], limited)
             scores[chunk] = model.log_density(rows[chunk])
 
         size = min(model.chunk_rows, CHUNK_VALUES // model.n_features + 1)
@@ -261,10 +310,16 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         scores = self.score_samples(X)
         if sample_weight is None:
             return float(scores.sum())
+        scores = np.asarray(scores)
         weights = check_weights(sample_weight, len(scores))
         return float((np.where(weights > 0, scores, 0) * weights).sum())
 
-    def sample(self, n_samples: int = 1, random_state: Seed = None) -> Floats:
+    def sample(
+        self,
+        n_samples: int = 1,
+        random_state: Seed = None,
+        as_recorded: bool | None = None,
+    ) -> Any:
         """Draw exactly from the fitted density.
 
         Parameters
@@ -272,16 +327,31 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         n_samples : int, default=1
             The number of rows.
         random_state : int, RandomState, Generator or None, default=None
-            None gives fresh draws on each call.
+            None follows ``np.random.seed``.
+        as_recorded : bool, default=None
+            True gives the kind of frame or array that ``fit`` saw, with its names and
+            dtypes. The boosted method also restores steps, heaps, point masses and
+            exact sums. False gives floats, with each category as its place in sorted
+            order. None is True if the model has a category.
 
         Returns
         -------
-        X : ndarray of shape (n_samples, n_features)
+        X : ndarray or frame of shape (n_samples, n_features)
             The draws.
         """
         model = self._fitted_model()
         check_integer("n_samples", n_samples, 0)
-        return model.sample(int(n_samples), check_generator(random_state))
+        if not isinstance(as_recorded, bool | np.bool_ | None):
+            raise ValueError(
+                f"as_recorded must be a bool or None; got {as_recorded!r}."
+            )
+        size, rng = int(n_samples), check_generator(random_state)
+        if not (
+            self._schema.n_categories.any() if as_recorded is None else as_recorded
+        ):
+            return model.sample(size, rng)
+        draw = getattr(model, "sample_as_recorded", model.sample)
+        return self._layout.write(self._schema, draw(size, rng))
 
     def cdf(self, X: ArrayLike) -> Floats:
         """Compute the distribution function of a one-feature model.
@@ -298,7 +368,9 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         """
         model = self._one_feature_model("cdf")
         if np.ndim(X) == 2:
-            X = validate_data(self, X, ensure_all_finite=False, reset=False)
+            validate_data(self, X, reset=False, skip_check_array=True)
+        if self._schema.columns[0].unit:
+            X = self._schema.columns[0].encode(np.asarray(X))
         return model.cdf(check_vector("X", X))
 
     def ppf(self, q: ArrayLike) -> Floats:
@@ -329,7 +401,9 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         ----------
         lower, upper : float, array-like of shape (n_features,) or dict
             The corners. None or an infinity leaves a side open, as does leaving a
-            feature out of a dict keyed by index or column name.
+            feature out of a dict keyed by index or column name. For a category, give
+            one value or a list of them, in either corner. On a cycle the box is the
+            arc from ``lower`` up to ``upper``, which may pass the period.
 
         Returns
         -------
@@ -337,10 +411,9 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             The mass between the corners.
         """
         model = self._fitted_model()
-        low = check_corner(self, "lower", lower, -np.inf)
-        high = check_corner(self, "upper", upper, np.inf)
-        if not (low <= high).all():
-            raise ValueError("lower must not exceed upper, and neither may hold NaN.")
+        low, high, allowed = check_box(self._schema, lower, upper)
+        if allowed:  # only the boosted models have categories
+            return float(cast(Any, model).probability(low, high, allowed))
         return float(model.probability(low, high))
 
     def marginal(self, features: int | str | Sequence[int | str]) -> Self:
@@ -359,17 +432,16 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             A fitted estimator on those columns.
         """
         model = self._fitted_model()
-        columns = check_features(self, features)
-        result = clone(self)
-        if self.bounds is not None:
-            result.bounds = check_bounds(self.bounds, model.n_features)[columns]
-        for name in ("resolution", "bandwidth"):
-            if np.size(getattr(self, name)) > 1:
-                setattr(result, name, np.asarray(getattr(self, name))[columns])
+        columns = check_features(self._schema, features)
+        schema = self._schema.select(columns)
+        result = clone(self).set_params(
+            **select_features(self.__dict__, self._schema, columns)
+        )
         if hasattr(self, "feature_names_in_"):
             result.feature_names_in_ = self.feature_names_in_[columns]
         result.n_features_in_ = len(columns)
-        result._adopt(self.method_, model.marginal(columns), self.resolution_[columns])
+        layout, resolution = self._layout.select(columns), self.resolution_[columns]
+        result._adopt(self.method_, schema, layout, model.marginal(columns), resolution)
         return result
 
     @property
@@ -381,6 +453,14 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
     def feature_importances_(self) -> Floats:
         """Sieve and boosted: each feature's share of the gain over a uniform box."""
         return self._model_attribute("feature_importances").copy()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        is_default = self.method == "boosted" or (
+            self.method == "auto" and automatic_method(self.__dict__) == "boosted"
+        )
+        tags.input_tags.allow_nan = is_default and self.metric != "haversine"
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in self.__dict__
@@ -403,11 +483,26 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
                 f"{question} needs a model of one feature, but this one has "
                 f"{model.n_features}. Call marginal([feature]).{question} instead."
             )
+        if self._schema.n_categories[0]:
+            raise ValueError(
+                f"{question} needs a number, but categories have no order."
+            )
         return cast(LineModel, model)
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        """Format 1 knew only numbers. Its models are a special case of today's."""
+        state = {"categorical_features": "from_dtype", "periods": None} | state
+        if "_model" in state:
+            labels = state.get("feature_names_in_", range(state["n_features_in_"]))
+            state["_schema"] = Schema.of_numbers(labels)
+            state["_layout"] = Layout.of(np.empty(0), len(labels))
+        return state
 
     def _check_state(self) -> None:
         if self.__sklearn_is_fitted__():
             require(
-                self._model.n_features == self.n_features_in_,
+                self._model.n_features
+                == self.n_features_in_
+                == len(self._schema.columns),
                 "the model and the estimator differ in their number of features",
             )

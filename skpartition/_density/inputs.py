@@ -1,14 +1,22 @@
 """Turn validated rows, or blocks too large to gather, into training data."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
 
-from .._blocks import is_lazy, visit_blocks
+from .._blocks import (
+    gather,
+    is_lazy,
+    is_lazy_frame,
+    map_table,
+    visit_blocks,
+    with_known_rows,
+)
+from .._columns import Layout, Schema, read_training, specimen_rows
 from .._typing import Floats, Integers
 from .._validation import check_weights
 from .model import TrainingData
@@ -24,11 +32,11 @@ Counter = Callable[[Floats, Floats], Floats]
 
 def is_out_of_core(X: Any) -> bool:
     is_map = isinstance(X, np.memmap) and X.ndim == 2
-    return is_lazy(X) or (is_map and X.nbytes > LARGE_MAP_BYTES)
+    return is_lazy(X) or is_lazy_frame(X) or (is_map and X.nbytes > LARGE_MAP_BYTES)
 
 
 def training_data(
-    X: Floats, sample_weight: Any, bounds: Floats, names: Sequence[Any]
+    X: Floats, sample_weight: Any, bounds: Floats, schema: Schema
 ) -> TrainingData:
     weights = check_weights(sample_weight, len(X))
     if sample_weight is not None:
@@ -37,13 +45,54 @@ def training_data(
             X, weights = X[weights > 0], weights[weights > 0]
     for feature in np.flatnonzero(np.isfinite(bounds).any(axis=1)).tolist():
         low, high = bounds[feature]
-        least, most = X[:, feature].min(), X[:, feature].max()
+        least, most = np.fmin.reduce(X[:, feature]), np.fmax.reduce(X[:, feature])
         if least < low or most > high:
             raise ValueError(
                 f"A training row has {least if least < low else most} in feature "
-                f"{names[feature]!r}, outside its bounds ({low}, {high})."
+                f"{schema.labels[feature]!r}, outside its bounds ({low}, {high})."
             )
-    return TrainingData(X, weights, bounds)
+    return TrainingData(X, weights, bounds, schema.n_categories)
+
+
+def refuse_gaps(X: Floats, who: str) -> None:
+    if math.isnan(X.min(initial=0)):
+        raise ValueError(
+            f"Input X contains NaN, and {who} cannot take gaps. The default method, "
+            "with the default metric, handles them."
+        )
+
+
+def refuse_kinds(schema: Schema, who: str) -> None:
+    for column in schema.columns:
+        if column.is_category or column.period:
+            kind = "cycle" if column.period else "category"
+            raise ValueError(
+                f"Feature {column.label!r} is a {kind}, "
+                f"but {who} takes only numeric values and dates. The default method, "
+                "with the default metric, handles categories and periods."
+            )
+
+
+def read_blocks(
+    estimator: Any, X: Any, weights: Any, strict_reader: str | None
+) -> tuple[Schema, Layout, "Blocks"]:
+    """The schema comes from a few rows of each block, which show all that it holds."""
+    settings = estimator.categorical_features, estimator.periods
+    X = with_known_rows(X)
+    specimens = gather(partial(specimen_rows, categorical_features=settings[0]), X)
+    schema = read_training(estimator, specimens, *settings)[0]
+    read: Callable[[Any], Floats] = schema.read
+    if is_lazy_frame(X):
+        X, read = with_known_rows(map_table(read, X)), np.ascontiguousarray
+    layout = Layout.of(specimens, len(schema.columns))
+    return schema, layout, Blocks(X, weights, partial(_read_whole, read, strict_reader))
+
+
+def _read_whole(read: Callable[[Any], Floats], who: str | None, block: Any) -> Floats:
+    X = read(block)
+    if who:
+        refuse_gaps(X, who)
+    return X
 
 
 @dataclass(frozen=True)
@@ -52,6 +101,7 @@ class Blocks:
 
     X: Any
     weights: Any
+    read: Callable[[Any], Floats]
     prepare: Callable[[Floats], Floats] = np.asarray  # applied before counting
 
     def __post_init__(self) -> None:
@@ -68,7 +118,9 @@ class Blocks:
         # One row from each of `size` equal runs: no array is as long as the data.
         edges = np.linspace(0, n_rows, size + 1).astype(np.int64)
         chosen = rng.integers(edges[:-1], edges[1:])
-        parts = visit_blocks(partial(_sample_block, chosen), self.X, self.weights)
+        parts = visit_blocks(
+            partial(_sample_block, chosen, self.read), self.X, self.weights
+        )
         sampled, spanning = (np.concatenate(part) for part in zip(*parts, strict=True))
         table = np.concatenate([sampled, spanning[_extreme_rows(spanning[:, :-2])]])
         _, first = np.unique(table[:, -1], return_index=True)
@@ -76,13 +128,15 @@ class Blocks:
 
     def total(self, count: Counter) -> Floats:
         """The sum over all blocks of ``count(rows, weights)``."""
-        count_block = partial(_count_block, count, self.prepare)
+        count_block = partial(_count_block, count, self.read, self.prepare)
         return np.sum(visit_blocks(count_block, self.X, self.weights), axis=0)
 
 
-def _read_block(block: Any, weights: Any) -> tuple[Floats, Floats, Integers]:
+def _read_block(
+    read: Callable[[Any], Floats], block: Any, weights: Any
+) -> tuple[Floats, Floats, Integers]:
     """The block's rows of positive weight, their weights and their positions."""
-    X = check_array(block, dtype=np.float64, order="C", input_name="X")
+    X = read(block)
     empty = weights is not None and not np.any(weights)
     weights = np.zeros(len(X)) if empty else check_weights(weights, len(X))
     kept = np.flatnonzero(weights)
@@ -92,14 +146,20 @@ def _read_block(block: Any, weights: Any) -> tuple[Floats, Floats, Integers]:
 def _extreme_rows(X: Floats) -> Integers:
     if len(X) == 0:
         return np.empty(0, dtype=np.intp)
-    return np.union1d(X.argmin(axis=0), X.argmax(axis=0))
+    return np.union1d(
+        np.fmin(X, np.inf).argmin(axis=0), np.fmax(X, -np.inf).argmax(axis=0)
+    )
 
 
 def _sample_block(
-    chosen: Integers, block: Any, weights: Any, start: int
+    chosen: Integers,
+    read: Callable[[Any], Floats],
+    block: Any,
+    weights: Any,
+    start: int,
 ) -> tuple[Floats, Floats]:
     """The chosen rows and the extreme rows, each followed by its weight and index."""
-    X, weights, positions = _read_block(block, weights)
+    X, weights, positions = _read_block(read, block, weights)
     index = start + positions
     first, last = np.searchsorted(chosen, [start, start + len(block)])
     sampled, spanning = (
@@ -111,10 +171,11 @@ def _sample_block(
 
 def _count_block(
     count: Counter,
+    read: Callable[[Any], Floats],
     prepare: Callable[[Floats], Floats],
     block: Any,
     weights: Any,
     _: int,
 ) -> Floats:
-    X, weights, _positions = _read_block(block, weights)
+    X, weights, _positions = _read_block(read, block, weights)
     return count(prepare(X), weights)

@@ -3,24 +3,29 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from .._typing import Floats
 from .._validation import check_generator
-from .boosted import fit_boosted
+from .boosted import BoostedModel, fit_boosted
+from .cycles import CyclicModel, unroll
 from .equal_area import EqualAreaModel, check_on_sphere, onto_map
 from .inputs import Blocks
 from .kernel import fit_kernel
 from .model import DensityModel, TrainingData
-from .recording import read_recording
+from .recording import read_recording, snap_near_copies
 from .settings import OWN_PARAMETERS, check_resolution
 from .sieve import fit_sieve
 
 
 def fit_model(
-    method: str, params: dict[str, Any], data: TrainingData, blocks: Blocks | None
+    method: str,
+    params: dict[str, Any],
+    data: TrainingData,
+    periods: Floats,
+    blocks: Blocks | None,
 ) -> tuple[DensityModel, Floats]:
     """The fitted model, and the resolution that it took the features to have."""
     n_rows, n_features = data.X.shape
@@ -33,7 +38,14 @@ def fit_model(
         return fit_kernel(data, **own), np.zeros(n_features)
 
     rng = check_generator(params["random_state"])
+    if periods.any():
+        data, seams = unroll(data, periods, rng)
     recording = read_recording(data, steps)
+    if steps is None and method == "boosted":
+        X = snap_near_copies(data.X, recording.smooth)
+        if X is not data.X:
+            data = replace(data, X=X)
+            recording = read_recording(data, steps)
     resolution, cylinder = recording.resolution, None
     if params["metric"] == "haversine":
         check_on_sphere(data.X)
@@ -50,6 +62,8 @@ def fit_model(
     else:
         own["recount"] = blocks.total if blocks else None
         model = fit_sieve(data, recording.resolution, recording.n_effective, **own)
+    if periods.any():
+        model = CyclicModel(cast(BoostedModel, model), periods, seams)
     return EqualAreaModel(cylinder, model) if cylinder else model, resolution
 
 

@@ -5,16 +5,27 @@ from typing import Protocol
 
 import numpy as np
 
-from .._typing import Floats, Integers
+from .._typing import Floats, Integers, Mask
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
     """Validated rows. The arrays may be the caller's own, and are never written."""
 
-    X: Floats  # C order, finite and within the bounds
+    X: Floats  # C order, within the bounds; NaN is a gap, and a category its code
     weights: Floats  # positive; the largest is 1
     bounds: Floats  # one (low, high) per feature; an open side is infinite
+    n_categories: Integers  # 0 for a number
+
+
+def is_in_box(
+    X: Floats, lower: Floats, upper: Floats, allowed: dict[int, Mask]
+) -> Mask:
+    """``allowed`` marks, for some categories, the codes that count."""
+    inside = np.asarray(((lower <= X) & (upper >= X)).all(axis=1))
+    for feature, codes in allowed.items():
+        inside &= codes[X[:, feature].astype(np.intp)]
+    return inside
 
 
 class DensityModel(Protocol):

@@ -1,12 +1,11 @@
 """Checks on the arguments of a fitted density's methods."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from .._typing import Floats, Integers
-from .._validation import check_per_feature
+from .._columns import Column, Schema, find_feature, in_feature_order
+from .._typing import Floats, Integers, Mask
 
 
 def check_vector(name: str, values: Any) -> Floats:
@@ -19,34 +18,65 @@ def check_vector(name: str, values: Any) -> Floats:
     return array.ravel()
 
 
-def check_features(estimator: Any, features: Any) -> Integers:
+def check_features(schema: Schema, features: Any) -> Integers:
     """The indices of distinct features, given by index or by column name."""
-    n_features = estimator.n_features_in_
-    names = list(getattr(estimator, "feature_names_in_", []))
-    columns = []
-    for feature in np.atleast_1d(np.array(features, dtype=object)):
-        is_index = isinstance(feature, Integral) and not isinstance(feature, bool)
-        if is_index and -n_features <= feature < n_features:
-            columns.append(int(feature) % n_features)
-        elif isinstance(feature, str) and feature in names:
-            columns.append(names.index(feature))
-        else:
-            known = f" or one of the names {names}" if names else ""
-            raise ValueError(
-                f"Unknown feature {feature!r}: give an index below {n_features}{known}."
-            )
+    listed = np.atleast_1d(np.array(features, dtype=object))
+    columns = [find_feature(schema.labels, feature) for feature in listed]
     if not columns or len(set(columns)) < len(columns):
         raise ValueError(f"features must be distinct and not empty; got {features!r}.")
     return np.array(columns, dtype=np.intp)
 
 
-def check_corner(estimator: Any, name: str, corner: Any, open_side: float) -> Floats:
-    """A box's corner, from a number, one per feature, or a dict of some features."""
-    if hasattr(corner, "keys"):
-        sides = np.full(estimator.n_features_in_, None)
-        for feature, side in corner.items():
-            sides[check_features(estimator, feature)] = side
-    else:
-        sides = np.array(corner, dtype=object)
-    sides[np.equal(sides, np.array(None))] = open_side
-    return check_per_feature(name, sides, estimator.n_features_in_)
+def check_box(
+    schema: Schema, lower: Any, upper: Any
+) -> tuple[Floats, Floats, dict[int, Mask]]:
+    """The corners for the numbers, and which codes of some categories are inside."""
+    box = np.tile([[-np.inf], [np.inf]], len(schema.columns))
+    allowed: dict[int, Mask] = {}
+    for side, (name, corner) in enumerate({"lower": lower, "upper": upper}.items()):
+        for j, value in enumerate(_per_feature(name, schema, corner)):
+            column = schema.columns[j]
+            if value is None:
+                continue
+            if not column.is_category:
+                box[side, j] = column.encode([value])[0]
+            elif not (isinstance(value, float) and np.isinf(value)):
+                codes = _check_categories(column, value)
+                if not np.array_equal(allowed.setdefault(j, codes), codes):
+                    raise ValueError(
+                        f"The categories of {column.label!r} have no order. List those "
+                        "wanted in one corner, or the same ones in both."
+                    )
+    if not (box[0] <= box[1]).all():
+        raise ValueError("lower must not exceed upper, and neither may hold NaN.")
+    return box[0], box[1], allowed
+
+
+def _per_feature(name: str, schema: Schema, corner: Any) -> list[Any]:
+    n_features = len(schema.columns)
+    corner = in_feature_order(name, schema.labels, corner, None)
+    sides = (
+        list(corner)
+        if isinstance(corner, list | tuple) or np.ndim(corner)
+        else [corner]
+    )
+    if len(sides) not in (1, n_features):
+        raise ValueError(
+            f"{name} must be one number or one for each of the {n_features} "
+            f"feature(s); got {corner!r}."
+        )
+    return sides * (n_features // len(sides))
+
+
+def _check_categories(column: Column, value: Any) -> Mask:
+    listed = (
+        list(value)
+        if isinstance(value, list | set | tuple) or np.ndim(value)
+        else [value]
+    )
+    codes = column.encode(listed)
+    if not (codes < len(column.categories)).all():
+        raise ValueError(
+            f"Unknown category in {value!r}: {column.label!r} has {column.categories}."
+        )
+    return np.isin(np.arange(len(column.categories)), codes)

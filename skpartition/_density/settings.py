@@ -1,11 +1,13 @@
 """Check the estimator's parameters, and resolve them to a method."""
 
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from .._typing import Floats
+from .._columns import Schema, in_feature_order
+from .._typing import Floats, Integers
 from .._validation import check_choice, check_integer, check_number, check_per_feature
 
 # The parameters that only one method reads, with their defaults.
@@ -22,15 +24,58 @@ OWN_PARAMETERS: dict[str, dict[str, Any]] = {
 }
 
 
-def resolve_method(params: dict[str, Any]) -> str:
-    """The method that these parameters ask for. The kernel checks its own."""
-    _check_ranges(params)
+KERNEL_DENSITY_BANDWIDTH = 1.0  # scikit-learn's default
+ADAPTIVE_METRICS = ("euclidean", "haversine")
+
+
+def resolve_method(params: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The method that these parameters ask for, and the parameters to give it."""
+    _check_ranges(params)  # the kernel checks its own
     method = params["method"]
     if method == "auto":
-        method = "boosted" if params["n_regions"] is None else "sieve"
-        method = method if params["bandwidth"] is None else "kernel"
+        method = automatic_method(params)
+        if method == "kernel" and params["bandwidth"] is None:
+            params = params | {"bandwidth": KERNEL_DENSITY_BANDWIDTH}
     _refuse_unused(params, method)
-    return method
+    return method, params
+
+
+def automatic_method(params: dict[str, Any]) -> str:
+    if params["bandwidth"] is not None:
+        return "kernel"
+    if params["n_regions"] is not None:
+        return "sieve"
+    is_shaped = (
+        params["kernel"] != "gaussian" or params["metric"] not in ADAPTIVE_METRICS
+    )
+    return "kernel" if is_shaped else "boosted"
+
+
+def select_features(
+    params: dict[str, Any], schema: Schema, features: Integers
+) -> dict[str, Any]:
+    """The per-feature parameters that would fit these features alone."""
+    kept, params = schema.select(features), by_position(params, schema)
+    own: dict[str, Any] = {
+        name: np.asarray(params[name])[features]
+        for name in ("resolution", "bandwidth")
+        if np.size(params[name]) > 1
+    }
+    if params["bounds"] is not None:
+        box = check_bounds(params["bounds"], schema)[features]
+        own["bounds"] = box
+    if not isinstance(params["categorical_features"], str | None):
+        own["categorical_features"] = np.flatnonzero(kept.n_categories).tolist()
+    own["periods"] = {c.label: c.period for c in kept.columns if c.period} or None
+    return own
+
+
+def by_position(params: dict[str, Any], schema: Schema) -> dict[str, Any]:
+    """The parameters, with each per-feature dict or Series put in order."""
+    return params | {
+        name: in_feature_order(name, schema.labels, params[name])
+        for name in ("resolution", "bandwidth")
+    }
 
 
 def _check_ranges(params: dict[str, Any]) -> None:
@@ -67,38 +112,50 @@ def _refuse_unused(params: dict[str, Any], method: str) -> None:
                     f"pass {switch} and remove the {method} method's settings."
                 )
     metric = params["metric"]
-    if method != "kernel" and metric not in ("euclidean", "haversine"):
+    if method != "kernel" and metric not in ADAPTIVE_METRICS:
         raise ValueError(
             f"The {method} method cannot honour metric={metric!r}. Remove metric, "
             "or pass a bandwidth."
         )
 
 
-def check_bounds(bounds: Any, n_features: int) -> Floats:
+def check_bounds(bounds: Any, schema: Schema) -> Floats:
     """One (low, high) row per feature, with an infinity for each open side."""
+    n_features = len(schema.columns)
+    box = np.array([(-np.inf, np.inf)] * n_features)
+    if bounds is None:
+        return box
+    if isinstance(bounds, Mapping) or not _is_pair(bounds):
+        bounds = in_feature_order("bounds", schema.labels, bounds, None)
     try:
-        pairs = [bounds] * n_features if _is_pair(bounds) else list(bounds)
-        sides = [(None, None) if pair is None else pair for pair in pairs]
-        box = np.array(
-            [
-                (-np.inf if low is None else low, np.inf if high is None else high)
-                for low, high in sides
-            ],
-            dtype=np.float64,
-        )
-        box = np.broadcast_to(box, (n_features, 2)).copy()
+        pairs = [bounds] if _is_pair(bounds) else list(bounds)
+        is_shared = len(pairs) == 1 < n_features
+        for j, pair in zip(
+            range(n_features), pairs * n_features if is_shared else pairs, strict=True
+        ):
+            if pair is None or (is_shared and schema.n_categories[j]):
+                continue
+            low, high = pair
+            for side, value in enumerate([low, high]):
+                if value is not None and not (
+                    isinstance(value, float) and value == box[j, side]
+                ):
+                    (box[j, side],) = schema.columns[j].encode([value])
     except (TypeError, ValueError):
         raise ValueError(
             "bounds must be one (low, high) pair, or one pair for each of the "
             f"{n_features} feature(s); got {bounds!r}."
         ) from None
+    if np.isfinite(box[schema.n_categories > 0]).any():
+        raise ValueError(f"A category cannot have bounds; got {bounds!r}.")
     if not (box[:, 0] < box[:, 1]).all():
         raise ValueError(f"bounds must have low < high, and no NaN; got {bounds!r}.")
     return box
 
 
 def _is_pair(bounds: Any) -> bool:
-    return bounds is None or all(np.ndim(side) == 0 for side in bounds)
+    sides = list(bounds) if isinstance(bounds, Iterable) else []
+    return len(sides) == 2 and all(np.ndim(side) == 0 for side in sides)
 
 
 def check_resolution(resolution: Any, n_features: int, method: str) -> Floats | None:

@@ -29,6 +29,10 @@ cdef class Cursor:
     cdef Py_ssize_t split(
         self, Rows rows, int feature, double threshold, double* weights
     ) noexcept nogil
+    cdef double gain(
+        self, Rows rows, Py_ssize_t middle, Side side, double threshold,
+        const double* weights,
+    ) noexcept nogil
     cdef int spend(self, double work) except -1 nogil
 
 

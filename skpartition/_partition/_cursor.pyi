@@ -1,10 +1,10 @@
-from typing import final
+from typing_extensions import disjoint_base
 
 from .problem import CutRules, WeightedRows
 
 __pyx_capi__: dict[str, object]
 
-@final
+@disjoint_base
 class Cursor:
     def __new__(cls, rows: WeightedRows, rules: CutRules) -> Cursor: ...
     @property

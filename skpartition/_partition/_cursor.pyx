@@ -9,6 +9,8 @@ import numpy as np
 
 # Work is counted in visits to a row, about a nanosecond each.
 cdef double WORK_BETWEEN_SIGNALS = 2e7
+# In steps. A cut that falls on a value goes above it, however it was rounded.
+cdef double TIE = 1e-6
 
 
 cdef class Cursor:
@@ -35,7 +37,7 @@ cdef class Cursor:
         cdef double spacing = width / (self.n_cuts + 1)
         cdef double cut = side.low + spacing * (position + 1), steps
         if step > 0:
-            steps = floor((cut - self.anchor[feature]) / step) + 0.5
+            steps = floor((cut - self.anchor[feature]) / step + TIE) + 0.5
             if isfinite(steps):
                 cut = self.anchor[feature] + steps * step
         # The bound on what a cut can gain relies on the least width.
@@ -71,6 +73,13 @@ cdef class Cursor:
         weights[0], weights[1] = lower * self.unit, upper * self.unit
         self.work += rows.stop - rows.start
         return middle
+
+    cdef double gain(
+        self, Rows rows, Py_ssize_t middle, Side side, double threshold,
+        const double* weights,
+    ) noexcept nogil:
+        """The score of a cut whose halves have these weights and meet at ``middle``."""
+        return cut_gain(side, threshold, weights[0], weights[1])
 
     cdef int spend(self, double work) except -1 nogil:
         self.work += work

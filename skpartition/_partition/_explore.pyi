@@ -2,6 +2,7 @@ from typing import final
 
 from ._cursor import Cursor
 from ._graph import CellGraph
+from ._ranking import Ranker
 from .problem import CutRules, WeightedRows
 
 EXACT: int
@@ -9,7 +10,7 @@ EXACT: int
 @final
 class Explorer:
     def __new__(
-        cls, rows: WeightedRows, rules: CutRules, max_cuts: int, greedy: bool
+        cls, rows: WeightedRows, rules: CutRules, max_cuts: int, ranker: Ranker
     ) -> Explorer: ...
     @property
     def cursor(self) -> Cursor: ...

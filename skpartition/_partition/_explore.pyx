@@ -7,13 +7,15 @@ They differ in the ``effort`` spent on a cell:
 - each effort above that tries more cuts, judges each by searching its halves with
   less effort, and goes on in the halves of the winner;
 - EXACT tries every cut, and searches every half exactly.
+
+The ranker proposes the cuts, and its cursor scores them.
 """
 
 cimport cython
 from libc.math cimport isnan, log
 from libc.stdint cimport uint64_t
 
-from ._cursor cimport Cursor, Rows, Side, cut_gain, half, hash_side
+from ._cursor cimport Cursor, Rows, Side, half, hash_side
 from ._graph cimport NO_CUT, ROOT, UNCUT, CellGraph, Cut
 from ._patterns cimport PatternFinder, Plan
 from ._ranking cimport MAX_WIDTH, Candidate, Ranker
@@ -35,9 +37,9 @@ cdef class Explorer:
     cdef int max_cuts
     cdef double most_gain, noise, least_promise, work_limit
 
-    def __cinit__(self, rows, rules, int max_cuts, bint greedy):
-        self.cursor, self.graph = Cursor(rows, rules), CellGraph(rows.worth)
-        self.ranker = Ranker(self.cursor, not greedy)
+    def __cinit__(self, rows, rules, int max_cuts, Ranker ranker not None):
+        self.ranker, self.cursor = ranker, ranker.cursor
+        self.graph = CellGraph(rows.worth)
         self.patterns = PatternFinder(self.cursor)
         self.max_cuts, self.most_gain = max_cuts, rules.most_gain
         self.noise = log(rules.n_choices)  # about what the luckiest idle cut gains
@@ -159,7 +161,7 @@ cdef class Explorer:
                 effort, plan,
             )
         self.cursor.sides[feature] = side
-        cdef double gain = cut_gain(side, threshold, weights[0], weights[1])
+        cdef double gain = self.cursor.gain(rows, middle, side, threshold, weights)
         return self.graph.add_cut(
             cell, Cut(threshold, gain, feature, halves[0], halves[1], NO_CUT)
         )

@@ -1,7 +1,7 @@
-from typing import final
+from typing_extensions import disjoint_base
 
 from ._cursor import Cursor
 
-@final
+@disjoint_base
 class Ranker:
     def __new__(cls, cursor: Cursor, follow: bool) -> Ranker: ...

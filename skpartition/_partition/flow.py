@@ -13,7 +13,7 @@ import numpy as np
 from .._persistence import require, require_array, stored
 from .._typing import Floats
 from ._flow import Moves
-from ._grow_flow import Grower
+from ._locate import Locator
 from .tree import LEAF, Tree
 
 
@@ -42,26 +42,31 @@ class Flow:
         return Moves(self.n_features, trees, self.images[::-1], cuts)
 
 
-@dataclass(frozen=True)
-class TreeStyle:
-    """How one tree is grown. Weights are in units of observations."""
+def moved_cuts(
+    tree: Tree, U: Floats, weights: Floats, prior: float
+) -> tuple[Floats, Floats]:
+    """Where each cut moves to for these points, and its gain in nats.
 
-    max_depth: int
-    choosing_rows: int  # the rows of a cell that choose its cut
-    zooms: int  # finer searches around the chosen cut
-    rate: float  # how far a cut's mass moves from uniform toward the observed share
-    prior: float  # weight that holds a light cell's mass near uniform
-    penalty: float  # nats that each cut must earn
-    tries: int = 1  # trees to grow, at different offsets, of which the best is kept
-
-
-def grow_tree(
-    U: Floats, weights: Floats, style: TreeStyle, rng: np.random.Generator
-) -> tuple[Tree, Floats, Floats]:
-    """A tree on rows in random order, its moved cuts, and each cut's gain."""
-    feature, threshold, child, image, gain = max(
-        (Grower(U, weights, rng.random(256), style).grow() for _ in range(style.tries)),
-        key=lambda nodes: nodes[-1].sum() - style.penalty * (len(nodes[-1]) // 2),
-    )
-    child[feature == LEAF] = np.arange((len(feature) + 1) // 2)
-    return Tree(U.shape[1], feature, threshold, child), image, gain
+    ``prior`` is a weight in each region that is spread evenly.
+    """
+    leaves = np.bincount(Locator(tree).apply(U), weights, tree.n_leaves)
+    branches = np.flatnonzero(tree.feature != LEAF).tolist()
+    totals = np.zeros(len(tree.feature))
+    totals[tree.feature == LEAF] = leaves[tree.child[tree.feature == LEAF]]
+    for node in branches[::-1]:
+        totals[node] = totals[tree.child[node]] + totals[tree.child[node] + 1]
+    image, gains = np.zeros((2, len(totals)))
+    # Each node's box, before the move and after it.
+    boxes = {0: np.tile([0.0, 1.0], (2, tree.n_features, 1))}
+    for node in branches:
+        box, j, child = boxes.pop(node), tree.feature[node], tree.child[node]
+        (low, high), (start, stop) = box[:, j]
+        fraction = (tree.threshold[node] - low) / (high - low)
+        mass = (totals[child] + prior * fraction) / (totals[node] + prior)
+        image[node] = start + mass * (stop - start)
+        ratios = mass / fraction, (1 - mass) / (1 - fraction)
+        gains[node] = totals[child : child + 2] @ np.log(ratios)
+        for side in (0, 1):
+            boxes[child + side] = box.copy()
+            boxes[child + side][:, j, 1 - side] = tree.threshold[node], image[node]
+    return image, gains

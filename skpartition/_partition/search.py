@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from ._cursor import Cursor
 from ._explore import EXACT, Explorer
+from ._ranking import Ranker
 from ._select import SizeTable, best_penalised_tree
 from .limits import check_exact_cost, exact_is_quick
 from .problem import CutRules, WeightedRows
@@ -15,6 +17,13 @@ NOISY_PENALTY = 8
 NEGLIGIBLE_PENALTY = 1e-3
 
 
+def _explorer(
+    rows: WeightedRows, rules: CutRules, max_cuts: int, search: str
+) -> Explorer:
+    ranker = Ranker(Cursor(rows, rules), search != "greedy")
+    return Explorer(rows, rules, max_cuts, ranker)
+
+
 def search_penalised(
     rows: WeightedRows,
     rules: CutRules,
@@ -23,7 +32,7 @@ def search_penalised(
     work: float,
 ) -> list[tuple[Tree, float]]:
     """For each penalty, the best tree found and its gain."""
-    explorer = Explorer(rows, rules, MAX_PATH, search == "greedy")
+    explorer = _explorer(rows, rules, MAX_PATH, search)
     efforts = {"greedy": [0], "lookahead": range(1, MAX_EFFORT + 1), "exact": [EXACT]}
     for effort in efforts[search]:
         explorer.explore(min(penalties), effort, work)
@@ -41,7 +50,7 @@ def search_size(
     """
     if search == "exact":  # refuse at once what no penalty would make possible
         check_exact_cost(rows, rules, rows.worth, n_regions)
-    explorer = Explorer(rows, rules, min(n_regions - 1, MAX_PATH), search == "greedy")
+    explorer = _explorer(rows, rules, min(n_regions - 1, MAX_PATH), search)
 
     def settle(penalty: float, effort: int) -> SizeTable:
         while True:

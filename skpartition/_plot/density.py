@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
+from .._columns import read_query
 from .._density.queries import check_features
 from .density_panels import N_DRAWS, Panel, make_axis, make_panel
 from .optional import import_pyplot
@@ -91,7 +92,7 @@ class DensityDisplay:
         X : array-like of shape (n_samples, n_features), default=None
             Rows to mark, with all the columns of the fit. At most 2,000 are drawn.
         features : int, str or sequence of them, default=None
-            Up to 8 columns, by index or by name. None is all of them.
+            Up to 8 numbers, by index or by name. None is all of them.
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
         levels : sequence of float, default=(0.25, 0.5, 0.75, 0.95)
@@ -110,13 +111,13 @@ class DensityDisplay:
             raise ValueError(f"levels must be between 0 and 1; got {levels!r}.")
         points = None
         if X is not None:
-            points = validate_data(estimator, X, dtype=np.float64, reset=False)
+            points = read_query(estimator, estimator._schema, X)
             if len(points) > MOST_POINTS:
                 rng = np.random.default_rng(0)
                 points = rng.choice(points, MOST_POINTS, replace=False)
             points = points[:, columns]
 
-        draws = estimator.sample(N_DRAWS, random_state=0)[:, columns]
+        draws = estimator.sample(N_DRAWS, 0, as_recorded=False)[:, columns]
         grids = [
             make_axis(draws[:, j], None if points is None else points[:, j])
             for j in range(len(columns))
@@ -223,8 +224,13 @@ class DensityDisplay:
 
 
 def choose_columns(estimator: Any, features: Any) -> list[int]:
-    everything = range(estimator.n_features_in_)
-    columns = check_features(estimator, everything if features is None else features)
+    is_number = estimator._schema.n_categories == 0
+    everything = np.flatnonzero(is_number) if is_number.any() else 0
+    columns = check_features(
+        estimator._schema, everything if features is None else features
+    )
+    if not is_number[columns].all():
+        raise ValueError("A display shows numbers, not categories.")
     if len(columns) > MOST_FEATURES:
         raise ValueError(
             f"A display shows at most {MOST_FEATURES} features, not {len(columns)}. "

@@ -2,9 +2,16 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from skpartition._density.boosted.boosting import gentle_style, sharp_style
-from skpartition._partition.flow import Flow, grow_tree
+from skpartition._density.boosted.boxes import _search
+from skpartition._partition._select import assemble
+from skpartition._partition.flow import Flow, moved_cuts
+from skpartition._partition.refine import refine_cuts
 from skpartition._partition.tree import LEAF
+
+
+def grow_tree(U, weights, n_cuts):
+    tree = _search(U, weights, np.ones(U.shape[1], bool), n_cuts, 0)[0]
+    return tree, *moved_cuts(tree, U, weights, 2)
 
 
 def slow_map(tree, image, point):
@@ -23,10 +30,7 @@ def slow_map(tree, image, point):
 @pytest.fixture(params=[1, 2, 5])
 def flow(request, rng):
     U, weights = rng.beta(2, 4, (2000, request.param)), rng.uniform(0.5, 1.5, 2000)
-    styles = [sharp_style(2000, request.param), gentle_style(0.5), gentle_style(0.1)]
-    trees, images, _ = zip(
-        *(grow_tree(U, weights, s, rng) for s in styles), strict=True
-    )
+    trees, images, _ = zip(*(grow_tree(U, weights, n) for n in (1, 3, 7)), strict=True)
     assert min(tree.n_leaves for tree in trees) > 2
     return Flow(request.param, list(trees), list(images))
 
@@ -55,7 +59,7 @@ def test_inverse_undoes_forward(flow, rng):
 
 def test_reported_gain_is_the_weighted_log_likelihood(rng):
     U, weights = rng.beta(2, 4, (3000, 3)), rng.uniform(0.5, 1.5, 3000)
-    tree, image, gains = grow_tree(U, weights, gentle_style(0.3), rng)
+    tree, image, gains = grow_tree(U, weights, 3)
     log_density = np.zeros(3000)
     Flow(3, [tree], [image]).forward.push(U, log_density)
     assert gains.sum() == pytest.approx(weights @ log_density)
@@ -63,12 +67,18 @@ def test_reported_gain_is_the_weighted_log_likelihood(rng):
 
 def test_uniform_points_earn_no_sharp_cut(rng):
     U = rng.random((5000, 3))
-    assert grow_tree(U, np.ones(5000), sharp_style(5000, 3), rng)[0].n_leaves == 1
+    assert grow_tree(U, np.ones(5000), 7)[0].n_leaves == 1
+
+
+def test_refining_finds_an_edge_between_the_candidates(rng):
+    U, weights = rng.random((3000, 2)) * [0.47, 1], np.ones(3000)
+    halves = assemble(2, [(0, 0.5, 1), (LEAF, 0, 0), (LEAF, 0, 0)])
+    assert 0.47 < refine_cuts(halves, U, weights).threshold[0] < 0.471
 
 
 def test_many_steep_trees_do_not_overflow(rng):
     U = np.full((500, 2), 0.3)
-    tree, image, _ = grow_tree(U, np.ones(500), sharp_style(500, 2), rng)
+    tree, image, _ = grow_tree(U, np.ones(500), 7)
     log_density = np.zeros(500)
     Flow(2, [tree] * 200, [image] * 200).forward.push(U, log_density)
     assert np.isfinite(log_density).all()

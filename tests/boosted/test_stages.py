@@ -22,7 +22,9 @@ def test_em_step_matches_a_direct_one(d, rng):
     Z, weights = rng.standard_normal((9000, d)), rng.uniform(0.5, 1.5, 9000)
     roots = rng.standard_normal((3, d, d)) / d
     covariances = roots @ roots.transpose(0, 2, 1) + np.eye(d)
-    start = Components(np.array([1.0, 2, 5]), rng.normal(0, 0.3, (3, d)), covariances)
+    start = Components.normal(
+        np.array([1.0, 2, 5]), rng.normal(0, 0.3, (3, d)), covariances
+    )
     normals = map(stats.multivariate_normal, start.means, covariances)
     joint = [normal.logpdf(Z) for normal in normals] + np.log(start.counts / 8)[:, None]
     rows = Rows.of(Z, weights, n_jobs=2)
@@ -61,14 +63,15 @@ def test_best_runs_matches_enumeration(seed):
         return sum(gains) - 3 * (len(runs) - 1)
 
     choices = [(0, *cuts, 9) for k in range(9) for cuts in combinations(range(1, 9), k)]
-    edges, _, gain = best_runs(observed, expected, 3)
+    edges, gain = best_runs(observed, expected, 3)
     assert tuple(edges) == max(choices, key=score)
     assert gain == pytest.approx(score(edges))
 
 
 def test_dependence_links_a_chain_and_leaves_noise_alone(chain, rng):
-    X = np.column_stack([chain(rng, 3000), rng.random(3000), np.zeros(3000)])
-    dependence = pairwise_dependence(X, np.ones(3000))
+    X = np.column_stack([chain(rng, 3000), rng.random((3000, 2))])
+    X[rng.random(X.shape) < 0.2] = np.nan
+    dependence = pairwise_dependence(X, np.ones(3000), np.ones(6))
     assert linked_groups(dependence) == [[0, 1, 2, 3], [4], [5]]
     assert strongest_links(dependence[:4, :4]) == [[0, 1], [1, 2], [2, 3]]
 

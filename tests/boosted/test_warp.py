@@ -33,7 +33,9 @@ def test_spline_inverts_inside_and_in_its_tails(spline, rng):
 def components(rng):
     roots = rng.standard_normal((5, 3, 3))
     covariances = roots @ roots.transpose(0, 2, 1) + 0.05 * np.eye(3)
-    return Components(rng.dirichlet(np.ones(5)), rng.normal(0, 2, (5, 3)), covariances)
+    return Components.normal(
+        rng.dirichlet(np.ones(5)), rng.normal(0, 2, (5, 3)), covariances
+    )
 
 
 def warp_of(components, bounds):
@@ -71,7 +73,7 @@ def test_rosenblatt_matches_direct_conditionals(components, bounds, rng):
 
 def test_draws_are_uniform_under_the_map(components, rng):
     first, second = (
-        Components(components.counts, components.means[:, s].copy(), cov.copy())
+        Components.normal(components.counts, components.means[:, s].copy(), cov.copy())
         for s in (slice(2), slice(1, 3))
         for cov in [components.covariances[:, s, s]]
     )

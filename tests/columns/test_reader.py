@@ -120,7 +120,7 @@ def test_labels_come_before_positions():
     assert in_feature_order("x", [1, 0], pd.Series({0: "p", 1: "q"})) == ["q", "p"]
     assert in_feature_order("x", ["a", "b"], {1: "p"}, None) == [None, "p"]
     assert in_feature_order("x", [0, 1], pd.Series({"b": 1, "a": 2})) == [1, 2]
-    with pytest.raises(ValueError, match=r"x has no value for .*'a'"):
+    with pytest.raises(ValueError, match=r"x must have a value for .*'a'"):
         in_feature_order("x", ["a", "b"], {"b": 1})
 
 

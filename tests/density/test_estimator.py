@@ -48,8 +48,8 @@ def test_auto_method(params, expected, X):
     [
         ({"bandwidth": 1, "n_regions": 4}, "Remove n_regions"),
         ({"method": "boosted", "bandwidth": 1}, "Remove bandwidth"),
-        ({"kernel": "tophat"}, "pass a bandwidth"),
-        ({"metric": "manhattan"}, "pass a bandwidth"),
+        ({"kernel": "tophat", "n_regions": 4}, "pass a bandwidth"),
+        ({"metric": "manhattan", "method": "boosted"}, "pass a bandwidth"),
         ({"search": "exact"}, "method='sieve'"),
         ({"n_regions": 4, "learning_rate": 0.5}, "Remove learning_rate"),
         ({"bandwidth": 1, "resolution": 0.1}, "Remove resolution"),
@@ -76,13 +76,61 @@ def test_bad_settings_name_the_cause(params, cause, X):
         Density(**params).fit(X)
 
 
-@pytest.mark.parametrize(("value", "cause"), [(np.nan, "NaN"), (np.inf, "infinity")])
-def test_values_must_be_finite(value, cause, method, X):
+@pytest.mark.parametrize("params", [{"kernel": "tophat"}, {"metric": "manhattan"}])
+def test_a_kernel_alone_takes_the_bandwidth_of_kernel_density(params, X):
+    model = Density(**params).fit(X)
+    assert model.bandwidth_ == 1
+    assert model.bandwidth is None
+    assert model.score(X) == Density(bandwidth=1.0, **params).fit(X).score(X)
+
+
+def test_infinity_is_refused(method, X):
     model = Density(**method).fit(X)
-    X[7, 1] = value
+    X[7, 1] = np.inf
     for call in (model.score_samples, Density(**method).fit):
-        with pytest.raises(ValueError, match=cause):
+        with pytest.raises(ValueError, match="infinity in feature 1"):
             call(X)
+
+
+@pytest.mark.parametrize(
+    "params", [{"method": "sieve"}, {"bandwidth": 1}, {"metric": "haversine"}]
+)
+def test_other_methods_point_to_the_default(params, X):
+    X = X / 20
+    model, gappy = Density(**params).fit(X), np.where(X > 0.3, np.nan, X)
+    for call in (
+        lambda: model.score_samples(gappy),
+        lambda: Density(**params).fit(gappy),
+        lambda: Density(**params, periods={0: 1}).fit(X),
+        lambda: Density(**params, categorical_features=[0]).fit(X),
+    ):
+        with pytest.raises(ValueError, match="The default method"):
+            call()
+
+
+@pytest.mark.parametrize("labels", [["a", "b"], [1, 0]])
+def test_per_feature_values_are_read_by_label(labels, X):
+    frame = pd.DataFrame(X * [1, 100], columns=labels)
+    widths, corner = frame.std(), frame.quantile(0.9)
+    model = Density(bandwidth=widths[::-1]).fit(frame)
+    assert_array_equal(model.bandwidth_, widths)
+    assert model.probability(None, corner[::-1]) == model.probability(
+        None, corner.values
+    )
+    stated = Density(resolution=widths[::-1] / 9, bounds={labels[1]: (1, None)}).fit(
+        frame
+    )
+    assert_array_equal(stated.resolution_, widths / 9)
+    assert stated.marginal(1).ppf(0) == 1
+    assert stated.marginal(0).ppf(0) == -np.inf
+
+
+def test_sample_follows_the_global_seed(method, X):
+    model, draws = Density(**method).fit(X), []
+    for _ in range(2):
+        np.random.seed(0)  # noqa: NPY002
+        draws.append(model.sample(5))
+    assert_array_equal(*draws)
 
 
 def test_bad_tables_name_the_cause(method, X):
@@ -92,7 +140,7 @@ def test_bad_tables_name_the_cause(method, X):
     with pytest.raises(TypeError, match="parse"):
         model.fit(sparse.csr_array(X))
     with pytest.raises(ValueError, match="string"):
-        model.fit(pd.DataFrame({"a": ["red", "blue"]}))
+        model.fit(np.array([["red"], ["blue"]]))
     with pytest.raises(ValueError, match="expecting 2 features"):
         model.fit(X).score_samples(X[:, :1].copy())
 

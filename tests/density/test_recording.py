@@ -1,14 +1,17 @@
 import numpy as np
 import pytest
+from scipy import signal
 
 from skpartition._density.model import TrainingData
-from skpartition._density.recording import read_recording
+from skpartition._density.recording import Tally, read_recording, snap_near_copies
 
 
 def read(X, weights=None):
     X = np.reshape(X, (len(X), -1)).astype(float)
     weights = np.ones(len(X)) if weights is None else weights / weights.max()
-    return read_recording(TrainingData(X, weights, None), None)
+    return read_recording(
+        TrainingData(X, weights, None, np.zeros(X.shape[1], int)), None
+    )
 
 
 @pytest.mark.parametrize("n", [30, 1000, 150_000])
@@ -57,3 +60,40 @@ def test_counts_are_told_from_weights(rng):
     assert read(np.arange(40), counts).n_effective == counts.sum() / 3
     assert read(rng.standard_normal(40), counts).n_effective < 40
     assert read(np.arange(40), rng.random(40)).n_effective < 40
+
+
+def test_few_uneven_values_are_not_copies(rng):
+    recording = read(rng.choice([1, 2, 5, 10, 20, 50], 5000))
+    assert recording.n_effective == 5000
+    assert recording.steps == [1]
+
+
+def test_a_chain_is_worth_its_runs_and_sorted_rows_their_number(rng):
+    X = signal.lfilter([1], [1, -0.95], rng.standard_normal((10_000, 2)), axis=0)
+    assert 300 < read(X).n_effective < 800
+    classes = rng.normal(np.repeat(rng.normal(0, 30, (50, 2)), 200, axis=0))
+    partly = np.r_[rng.permutation(X[:1000]), X[1000:][X[1000:, 0].argsort()]]
+    for rows in (X[X[:, 0].argsort()], classes, partly):
+        assert read(rows).n_effective == 10_000
+
+
+@pytest.mark.parametrize(("noise", "d"), [(1e-7, 1), (1e-7, 3), (2e-3, 3)])
+def test_near_copies_are_made_equal(noise, d, rng):
+    X = rng.normal(np.repeat(rng.normal(size=(300, d)), 5, axis=0), noise)
+    snapped = snap_near_copies(rng.permutation(X), np.arange(d))
+    assert 280 <= len(np.unique(snapped, axis=0)) <= 310
+
+
+@pytest.mark.parametrize("d", [1, 2, 6])
+def test_narrow_peaks_and_piles_are_not_copies(d, rng):
+    peak = rng.normal(0, rng.choice([1, 1e-6], (2000, 1)), (2000, d))
+    for X in (peak, rng.gamma(0.05, size=(2000, d)), rng.normal(size=(2000, d))):
+        assert snap_near_copies(X, np.arange(d)) is X
+
+
+def test_point_masses_are_told_from_heaps(rng):
+    x = rng.lognormal(6, 0.5, 3000)
+    heaped = np.where(rng.random(3000) < 0.5, x.round(-2), x.round())
+    assert not Tally.of(heaped).point_masses[1:-1].any()
+    tally = Tally.of(np.r_[heaped, np.zeros(100), np.full(2000, 777.0)])
+    assert {0, 777} <= set(tally.values[tally.point_masses])

@@ -2,6 +2,7 @@
 
 import pickle
 import pickletools
+from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
@@ -39,25 +40,49 @@ def every_kind_of_model():
     }
 
 
+def every_typed_model():
+    rng = np.random.default_rng(0)
+    kind, x = rng.integers(0, 4, (5, 1500)), rng.random(1500)
+    mixed = np.c_[kind.T, kind.sum(axis=0) > 7, rng.normal(kind.sum(axis=0) * x, 0.1)]
+    hours = np.c_[rng.vonmises(0, 2, 80), rng.normal(size=80)]
+    return {
+        "mixed": Density(categorical_features=range(6), max_partitions=8).fit(mixed),
+        "cycle": Density(periods={0: 2 * np.pi}).fit(hours),
+        "sum": Density().fit(rng.integers(0, 60, (40, 2)) @ [[1, 0, 1], [0, 1, 1]]),
+    }
+
+
 def answers(model, queries):
-    box = np.quantile(queries, [0.1, 0.9], axis=0)
+    box = np.quantile(queries[:10], [0.1, 0.9], axis=0)
+    box[:, model._schema.n_categories > 0] = [[-np.inf], [np.inf]]
     return model.score_samples(queries), model.probability(*box)
 
 
+@cache
 def saved_cases():
     return [case for path in FIXTURES for case in pickle.loads(path.read_bytes())]
 
 
-@pytest.fixture(params=range(8))
+@pytest.fixture(params=[*range(8), -3, -2, -1])
 def model(request):
     return saved_cases()[request.param][0]
 
 
 def test_every_released_format_still_loads():
-    assert len(FIXTURES) == FORMAT_VERSION
+    assert FIXTURES[-1].stem == f"format_{FORMAT_VERSION}"
     for model, queries, (scores, mass) in saved_cases():
-        assert_allclose(answers(model, queries)[0], scores, atol=1e-7)
-        assert answers(model, queries)[1] == pytest.approx(mass, abs=2e-3)
+        new_scores, new_mass = answers(model, queries)
+        assert_allclose(new_scores, scores, atol=1e-7)
+        assert new_mass == pytest.approx(mass, abs=2e-3)
+
+
+def test_a_model_of_format_1_is_whole():
+    model, queries, _ = saved_cases()[1]
+    assert model.get_params() == Density().get_params()
+    gappy = np.where(np.arange(12) < 3, queries, np.nan)
+    expected = model.marginal([0, 1, 2]).score_samples(queries[:, :3])
+    assert_allclose(model.score_samples(gappy), expected, atol=1e-9)
+    assert model.sample(2, as_recorded=True).shape == (2, 12)
 
 
 def test_round_trip_is_exact_and_names_nothing_private(model):
@@ -97,7 +122,9 @@ def arrays_in(state):
 def test_each_damaged_array_is_refused(damage, model):
     state = model.__getstate__()
     places = [
-        (box, key) for box, key in arrays_in(state["_model"]) if key != "bandwidth"
+        (box, key)
+        for box, key in arrays_in(state["_model"])
+        if key != "bandwidth" and box[key].size
     ]
     assert places
     for container, key in places:
@@ -110,7 +137,7 @@ def test_each_damaged_array_is_refused(damage, model):
 
 if __name__ == "__main__":
     cases = []
-    for model in every_kind_of_model().values():
+    for model in (every_kind_of_model() | every_typed_model()).values():
         queries = model.sample(10, 0)
         cases.append((model, queries, answers(model, queries)))
     with Path(__file__).with_name(f"format_{FORMAT_VERSION}.pkl").open("xb") as file:

@@ -1,10 +1,13 @@
 import multiprocessing
+import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import dask.array as da
+import dask.dataframe as dd
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
@@ -13,6 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from skpartition import AdaptivePartitionDensity as Density
 from skpartition import WarpedWaveletRegressor
 from skpartition._density import inputs
+from skpartition._parallel import ordered_map
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +110,40 @@ def test_every_block_is_validated(rng):
         Density(bounds=(0, 1)).fit(da.from_array(X, 5000))
     X[12_345, 1] = np.nan
     with pytest.raises(ValueError, match="NaN"):
-        Density().fit(da.from_array(X, 5000))
+        Density(method="sieve").fit(da.from_array(X, 5000))
+
+
+def test_a_refit_does_not_change_a_lazy_result(rng):
+    X, model = rng.normal(size=(300, 2)), Density(bandwidth=0.1)
+    lazy, eager = model.fit(X).score_samples(da.from_array(X)), model.score_samples(X)
+    model.set_params(bandwidth=1).fit(X)
+    assert_array_equal(lazy.compute(scheduler="sync"), eager)
+
+
+@pytest.mark.usefixtures("client", "small_sample")
+def test_a_dask_frame_keeps_its_names_and_types(rng):
+    kind = np.where(np.arange(20_000) < 15_000, "early", "late")
+    frame = pd.DataFrame({"kind": kind, "size": rng.normal(3.0 * (kind == "late"))})
+    frame.loc[:4999, "size"] = np.nan  # all of the first block
+    lazy = dd.from_pandas(frame, npartitions=4)
+    model = Density().fit(lazy)
+    assert list(model.feature_names_in_) == ["kind", "size"]
+    assert model.marginal("kind").probability("late", None) == pytest.approx(
+        0.25, abs=0.02
+    )
+    assert set(model.sample(200, 0).kind) == {"early", "late"}
+    scores = model.score_samples(lazy)
+    assert isinstance(scores, da.Array)
+    assert_array_equal(scores.compute(), model.score_samples(frame))
+
+
+def test_n_jobs_follows_joblib():
+    def threads():
+        return set(ordered_map(lambda _: threading.get_ident(), range(4), None))
+
+    assert threads() == {threading.get_ident()}
+    with joblib.parallel_config(backend="threading", n_jobs=2):
+        assert threading.get_ident() not in threads()
 
 
 def test_kernel_refuses_what_it_cannot_hold():

@@ -1,8 +1,10 @@
-from ..._typing import Floats
+from ..._typing import Floats, Integers
 
 def expect(
     coefficients: Floats,
+    log_table: Floats,
     Z: Floats,
+    levels: Integers,
     weights: Floats,
     log_density: Floats,
     start: int,

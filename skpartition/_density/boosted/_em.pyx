@@ -42,6 +42,37 @@ cdef vector_void score_batch(
             scores[k * BATCH + row] = total[row]
 
 
+cdef vector_void score_levels(
+    const double* log_table, Py_ssize_t n_components, const int* levels,
+    Py_ssize_t width, Py_ssize_t count, double* spare, double* scores,
+) noexcept nogil:
+    """Add each component's log probability of each row's categories."""
+    cdef Py_ssize_t row, j, k, level
+    for row in range(count):
+        for k in range(n_components):
+            spare[k] = 0
+        for j in range(width):
+            level = levels[row * width + j]
+            for k in range(n_components * (level >= 0)):
+                spare[k] += log_table[level * n_components + k]
+        for k in range(n_components):
+            scores[k * BATCH + row] += spare[k]
+
+
+cdef vector_void tally_levels(
+    const double* shares, Py_ssize_t n_components, const int* levels, Py_ssize_t width,
+    Py_ssize_t count, double* spare, double* tallies,
+) noexcept nogil:
+    cdef Py_ssize_t row, j, k, level
+    for row in range(count):
+        for k in range(n_components):
+            spare[k] = shares[k * BATCH + row]
+        for j in range(width):
+            level = levels[row * width + j]
+            for k in range(n_components * (level >= 0)):
+                tallies[level * n_components + k] += spare[k]
+
+
 cdef vector_void share_batch(
     double* scores, Py_ssize_t n_components, const double* weights, Py_ssize_t count,
     double* log_density,
@@ -81,23 +112,30 @@ cdef vector_void add_moments(
 
 
 def expect(
-    const double[:, ::1] coefficients, const double[:, ::1] Z,
-    const double[::1] weights, double[::1] log_density, Py_ssize_t start,
-    Py_ssize_t stop,
+    const double[:, ::1] coefficients, const double[:, ::1] log_table,
+    const double[:, ::1] Z, const int[:, ::1] levels, const double[::1] weights,
+    double[::1] log_density, Py_ssize_t start, Py_ssize_t stop,
 ):
-    """Each component's moments of these columns of Z, whose log densities it fills."""
+    """Each component's moments and then its tally of each level, over these rows.
+
+    It fills their log densities. A level is a row of ``log_table``, or -1 for a gap.
+    """
+    cdef Py_ssize_t width = levels.shape[1], n_levels = log_table.shape[0]
     cdef Py_ssize_t n_components = coefficients.shape[0]
     cdef Py_ssize_t n_terms = coefficients.shape[1]
     cdef double[::1] work = np.zeros(
         (n_terms + n_components) * BATCH + (n_components * n_terms + 1) * LANES
+        + (n_levels + 1) * n_components
     )
     # Vectors that straddle cache lines load at half speed.
     cdef double* products = &work[(-(<size_t>&work[0] // sizeof(double))) % LANES]
     cdef double* shares = products + n_terms * BATCH
     cdef double* partial = shares + n_components * BATCH
-    cdef Py_ssize_t count, i
-    moments = np.zeros((n_components, n_terms))
-    cdef double[::1] total = moments.ravel()
+    cdef Py_ssize_t count, i, k
+    cdef double* spare = partial + n_components * n_terms * LANES
+    cdef double* tallies = spare + n_components
+    moments = np.zeros((n_components, n_terms + n_levels))
+    cdef double[:, ::1] total = moments
     with nogil:
         while start < stop:
             count = min(<Py_ssize_t>BATCH, stop - start)
@@ -105,11 +143,24 @@ def expect(
                 &coefficients[0, 0], n_components, &Z[0, start], Z.shape[0], Z.shape[1],
                 count, products, shares,
             )
+            if width:
+                score_levels(
+                    &log_table[0, 0], n_components, &levels[start, 0], width, count,
+                    spare, shares,
+                )
             share_batch(
                 shares, n_components, &weights[start], count, &log_density[start]
             )
             add_moments(shares, n_components, products, n_terms, partial)
+            if width:
+                tally_levels(
+                    shares, n_components, &levels[start, 0], width, count, spare,
+                    tallies
+                )
             start += BATCH
-        for i in range(total.shape[0] * LANES):
-            total[i // LANES] += partial[i]
+        for k in range(n_components):
+            for i in range(n_terms * LANES):
+                total[k, i // LANES] += partial[k * n_terms * LANES + i]
+            for i in range(n_levels):
+                total[k, n_terms + i] = tallies[i * n_components + k]
     return moments

@@ -3,15 +3,27 @@ from enum import IntEnum
 from typing_extensions import disjoint_base
 
 from ..._typing import Floats
+from .correction import Correction
 from .mixture import Mixture
 
 class Mode(IntEnum):
     DENSITY = 0
     FORWARD = 1
-    INVERSE = 2
-    DRAW = 3
+    RATIO = 2
+    INVERSE = 3
+    DRAW = 4
 
 @disjoint_base
 class MixtureMap:
-    def __init__(self, mixtures: list[Mixture], bounds: Floats) -> None: ...
-    def run(self, mode: Mode, Z: Floats, U: Floats, log_density: Floats) -> None: ...
+    def __init__(
+        self, mixtures: list[Mixture], corrections: list[Correction], bounds: Floats
+    ) -> None: ...
+    def run(
+        self,
+        mode: Mode,
+        Z: Floats,
+        U: Floats,
+        log_density: Floats,
+        classes: Floats | None = None,
+        monotone: bool = True,
+    ) -> None: ...

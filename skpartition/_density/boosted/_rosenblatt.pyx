@@ -1,23 +1,27 @@
 """Rosenblatt's map of Gaussian mixtures: one conditional CDF after another.
 
 Each conditional is a mixture of univariate normals. It is cut off at its column's
-bounds and renormalised, which keeps the integral exactly 1.
+bounds and renormalised, which keeps the integral exactly 1. A category's
+conditional is a mixture of tables. Partitions of earlier columns may correct either.
 """
 
 import numpy as np
 
 from libc.math cimport INFINITY, log
 
+from ..._partition._forest cimport PackedForest
 from ..._vector cimport vector_void
 from ._conditional cimport Conditional, normal_cdf, quantile
+from ._correction cimport Correction, adjust, correct, uncorrect
 from ._mixing cimport BATCH, exponentiate
 from ._spline cimport locate
 
 cpdef enum Mode:
     DENSITY  # log density only
-    FORWARD  # and the point in the unit cube
+    FORWARD  # and the point in the unit cube, before any correction
+    RATIO  # each column's log factor from its bounds and its correction
     INVERSE  # from the unit cube back to the row
-    DRAW  # from normal noise and one uniform pick per block; no bounds
+    DRAW  # from normal noise and one uniform pick per block; no bounds or corrections
 
 cdef double NEGLIGIBLE = 1e-9  # of the likeliest component's weight
 cdef double MIN_MASS = 1e-12  # within the bounds; less would be rounding error
@@ -32,17 +36,28 @@ cdef struct Block:
     const double* whitening  # component, row, column; lower triangular
     const double* offsets  # component, row
     const double* log_slopes  # component, row
+    Py_ssize_t n_labels  # categories, which come before the columns above
+    const Py_ssize_t* labels
+    const Py_ssize_t* first_levels  # of each category, and then their number
+    const double* table  # level, component
+    const double* log_table
 
 
 cdef struct Batch:
     Mode mode
+    bint monotone  # whether the inverse must undo the forward map, or only give draws
     double* Z
     Py_ssize_t z_stride
     double* U
     Py_ssize_t u_stride
     double* log_density
     const double* bounds  # column, side
+    const Correction* corrections  # one for each column
+    double* classes  # for each row, every class's cumulative probability; or NULL
+    Py_ssize_t classes_stride
     double* work
+    double* cumulative  # row, edge: of the column in hand
+    double* odds  # row, class
 
 
 cdef struct State:  # of a batch, part of the way through a block's columns
@@ -77,6 +92,11 @@ cdef inline void draw(
     """Fill the row's modelled columns from component k, by forward substitution."""
     cdef Py_ssize_t i, j, d = block.n_columns
     cdef double t
+    for j in range(block.n_labels):
+        t, row[block.labels[j]] = normal_cdf(noise[block.labels[j]]), 0
+        for i in range(block.first_levels[j], block.first_levels[j + 1] - 1):
+            t -= block.table[i * block.n_components + k]
+            row[block.labels[j]] += t > 0
     for j in range(d):
         if j >= block.n_given:
             t = noise[block.columns[j]] + block.offsets[k * d + j]
@@ -177,34 +197,140 @@ cdef inline double solve(
     return quantile(&mixture, level)
 
 
+cdef inline double scatter(
+    const Block* block, Py_ssize_t j, const State* state, Py_ssize_t row, double level
+) noexcept nogil:
+    """A quicker draw: the level picks a component, and the rest of it a quantile."""
+    cdef Py_ssize_t k = 0
+    cdef double whole = 1, slope
+    level *= state.total[row]
+    while k < block.n_components - 1 and level >= state.weight[k * BATCH + row]:
+        level -= state.weight[k * BATCH + row]
+        k += 1
+    slope = slope_of(block, k, j)
+    cdef Conditional one = Conditional(1, &whole, &slope, &state.shift[k * BATCH + row])
+    return quantile(&one, level / max(state.weight[k * BATCH + row], 1e-300))
+
+
+cdef inline void report(
+    Batch* batch, const Correction* correction, Py_ssize_t column, Py_ssize_t row,
+    double log_ratio,
+) noexcept nogil:
+    cdef Py_ssize_t i, n_edges = correction.n_classes + 1
+    batch.log_density[row] += log_ratio
+    if batch.mode == RATIO:
+        batch.U[row * batch.u_stride + column] = log_ratio
+    for i in range(n_edges * (batch.classes != NULL and correction.n_classes > 0)):
+        batch.classes[row * batch.classes_stride + correction.offset + i] = (
+            batch.cumulative[row * n_edges + i]
+        )
+
+
 cdef inline void convert(
     const Block* block, Py_ssize_t j, State* state, Batch* batch, Py_ssize_t count
 ) noexcept nogil:
     """Renormalise column j within its bounds, and map it as the mode says."""
-    cdef Py_ssize_t column = block.columns[j], row
+    cdef Py_ssize_t column = block.columns[j], row, i
+    cdef const Correction* correction = &batch.corrections[column]
+    cdef Py_ssize_t n_edges = correction.n_classes + 1
     cdef double low = batch.bounds[2 * column], high = batch.bounds[2 * column + 1]
-    cdef double[BATCH] below, above
-    cdef double* within = state.top  # which is not needed here
-    cdef double mass, z
-    cdef double* u
-    if batch.mode == DENSITY and low == -INFINITY and high == INFINITY:
+    cdef double[BATCH] below, mass, within, edge
+    cdef double[2 * BATCH] shape
+    cdef double z, level, log_ratio
+    cdef double* cumulative
+    cdef double* odds
+    cdef bint plain = low == -INFINITY and high == INFINITY and not correction.is_active
+    if plain and (batch.mode == DENSITY or batch.mode == RATIO):
         return
     weigh(block, state, count)
     cdf_at_bound(block, j, state, low, below, count)
-    cdf_at_bound(block, j, state, high, above, count)
-    if batch.mode == FORWARD:
+    cdf_at_bound(block, j, state, high, mass, count)
+    for row in range(count):
+        mass[row], within[row] = max(mass[row] - below[row], MIN_MASS), 0
+    for i in range(n_edges * (correction.n_classes > 0)):
+        cdf_at_bound(block, j, state, correction.edges[i], edge, count)
+        for row in range(count):
+            level = min(max((edge[row] - below[row]) / mass[row], 0.0), 1.0)
+            batch.cumulative[row * n_edges + i] = level
+    adjust(correction, batch.Z, batch.z_stride, count, shape, batch.odds)
+    if batch.mode == FORWARD or (batch.mode != INVERSE and correction.shape.n_trees):
         cdf_at(block, j, state, state.z + j * BATCH, within, count)
     for row in range(count):
-        mass = max(above[row] - below[row], MIN_MASS)
-        u = &batch.U[row * batch.u_stride + column]
-        if mass != 1:
-            batch.log_density[row] -= log(mass)
-        if batch.mode == FORWARD:
-            u[0] = min(max((within[row] - below[row]) / mass, 0.0), 1.0)
-        elif batch.mode == INVERSE:
-            z = solve(block, j, state, row, below[row] + mass * u[0])
+        cumulative = batch.cumulative + row * n_edges
+        odds = batch.odds + row * correction.n_classes
+        if batch.mode == INVERSE:
+            level = batch.U[row * batch.u_stride + column]
+            level = uncorrect(correction, shape + 2 * row, odds, cumulative, level)
+            if plain and not batch.monotone:
+                z = scatter(block, j, state, row, level)
+            else:
+                z = solve(block, j, state, row, below[row] + mass[row] * level)
             z = min(max(z, low), high)
             batch.Z[row * batch.z_stride + column] = state.z[j * BATCH + row] = z
+            continue
+        level = min(max((within[row] - below[row]) / mass[row], 0.0), 1.0)
+        z = state.z[j * BATCH + row]
+        log_ratio = correct(correction, shape + 2 * row, odds, cumulative, level, z)
+        if mass[row] != 1:
+            log_ratio -= log(mass[row])
+        report(batch, correction, column, row, log_ratio)
+        if batch.mode == FORWARD:
+            batch.U[row * batch.u_stride + column] = level
+
+
+cdef inline void convert_label(
+    const Block* block, Py_ssize_t j, State* state, Batch* batch, Py_ssize_t count
+) noexcept nogil:
+    """Correct category j's probabilities, and score or draw it as the mode says."""
+    cdef Py_ssize_t column = block.labels[j], row, i, k
+    cdef const Correction* correction = &batch.corrections[column]
+    cdef Py_ssize_t n_levels = block.first_levels[j + 1] - block.first_levels[j]
+    cdef double[BATCH] mass
+    cdef double[2 * BATCH] shape
+    cdef double share
+    cdef double* cumulative
+    cdef double* odds
+    cdef double* code
+    if batch.mode != INVERSE and not correction.is_active:
+        return
+    weigh(block, state, count)
+    for row in range(count):
+        mass[row] = batch.cumulative[row * (n_levels + 1)] = 0
+    for i in range(n_levels):
+        for k in range(block.n_components):
+            share = block.table[(block.first_levels[j] + i) * block.n_components + k]
+            for row in range(count):
+                mass[row] += share * state.weight[k * BATCH + row]
+        for row in range(count):
+            share = mass[row] / state.total[row]
+            batch.cumulative[row * (n_levels + 1) + i + 1] = share
+    adjust(correction, batch.Z, batch.z_stride, count, shape, batch.odds)
+    for row in range(count):
+        cumulative = batch.cumulative + row * (n_levels + 1)
+        odds = batch.odds + row * correction.n_classes
+        code = &batch.Z[row * batch.z_stride + column]
+        if batch.mode != INVERSE:
+            share = correct(correction, shape, odds, cumulative, 0, code[0])
+            report(batch, correction, column, row, share)
+            continue
+        share = batch.U[row * batch.u_stride + column]
+        share = uncorrect(correction, shape, odds, cumulative, share)
+        code[0] = locate(cumulative, n_levels, share)
+
+
+cdef inline void observe_label(
+    const Block* block, Py_ssize_t j, State* state, Batch* batch, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t first = block.first_levels[j], row, k
+    cdef double code, last = block.first_levels[j + 1] - first - 1
+    cdef Py_ssize_t[BATCH] start
+    for row in range(count):
+        code = batch.Z[row * batch.z_stride + block.labels[j]] + 0.5
+        code = min(code, last) if code > 0 else 0  # no value may read past the table
+        start[row] = (first + <Py_ssize_t>code) * block.n_components
+    for k in range(block.n_components):
+        for row in range(count):
+            state.log_weight[k * BATCH + row] += block.log_table[start[row] + k]
 
 
 cdef inline void draw_rows(
@@ -231,10 +357,15 @@ cdef inline void run_columns(
     state.log_weight, state.weight = batch.work, batch.work + size
     state.shift, state.spare = batch.work + 2 * size, batch.work + 3 * size
     state.z = batch.work + 4 * size
-    if batch.mode != DRAW or block.n_given:
-        for k in range(block.n_components):
-            for row in range(count):
-                state.log_weight[k * BATCH + row] = block.log_weights[k]
+    if batch.mode == DRAW and not block.n_given:
+        draw_rows(block, picks, &state, batch, count)
+        return
+    for k in range(block.n_components):
+        for row in range(count):
+            state.log_weight[k * BATCH + row] = block.log_weights[k]
+    for j in range(block.n_labels):
+        convert_label(block, j, &state, batch, count)
+        observe_label(block, j, &state, batch, count)
     for j in range(block.n_columns):
         if 0 < j == block.n_given:  # divide by the density of the given columns
             weigh(block, &state, count)
@@ -264,61 +395,100 @@ cdef vector_void run_block(
         run_columns(block, picks, batch, count)
 
 
+cdef const void* address(array, list owner) except? NULL:
+    """Where a C-ordered array's values are. ``owner`` keeps them alive."""
+    owner.append(array)
+    return <const void*><size_t>array.ctypes.data
+
+
 cdef class MixtureMap:
     """Valid mixtures, each over its own columns and given earlier ones."""
 
-    cdef list arrays  # owns what the blocks point to
-    cdef const unsigned char[::1] storage
+    cdef list arrays  # owns what the blocks and the corrections point to
     cdef Block* blocks
+    cdef Correction* corrections
     cdef const double[:, ::1] bounds
-    cdef Py_ssize_t n_blocks, most_components
+    cdef Py_ssize_t n_blocks, most_components, most_classes, n_class_edges
 
-    def __init__(self, mixtures, bounds):
-        cdef const Py_ssize_t[::1] columns
-        cdef const double[::1] log_weights, starts, whitening, offsets, log_slopes
+    def __init__(self, mixtures, corrections, bounds):
         self.arrays, self.bounds, self.n_blocks = [], bounds, len(mixtures)
         self.most_components = max([len(mixture.weights) for mixture in mixtures])
-        self.storage = np.empty(len(mixtures) * sizeof(Block), dtype=np.uint8)
-        self.blocks = <Block*>&self.storage[0]
+        storage = np.empty(len(mixtures) * sizeof(Block), dtype=np.uint8)
+        self.blocks = <Block*>address(storage, self.arrays)
+        storage = np.zeros(len(bounds) * sizeof(Correction), dtype=np.uint8)
+        self.corrections = <Correction*>address(storage, self.arrays)
         for number, mixture in enumerate(mixtures):
-            arrays = (
-                mixture.columns.astype(np.intp),
-                np.log(mixture.weights),
-                mixture.weights.cumsum() - mixture.weights,
-                mixture.whitening.ravel(),
-                (mixture.whitening @ mixture.means[:, :, None]).ravel(),
-                np.log(mixture.whitening.diagonal(0, 1, 2)).ravel(),
-            )
-            self.arrays.append(arrays)
-            columns, log_weights, starts, whitening, offsets, log_slopes = arrays
-            self.blocks[number] = Block(
-                columns.shape[0], mixture.n_given, log_weights.shape[0], &columns[0],
-                &log_weights[0], &starts[0], &whitening[0], &offsets[0],
-                &log_slopes[0],
-            )
+            self.add_block(&self.blocks[number], mixture)
+        for correction in corrections:
+            self.add_correction(&self.corrections[correction.column], correction)
+
+    cdef const double* floats(self, array) except? NULL:
+        return <const double*>address(np.ascontiguousarray(array, float), self.arrays)
+
+    cdef const Py_ssize_t* indices(self, array) except? NULL:
+        return <const Py_ssize_t*>address(np.array(array, np.intp), self.arrays)
+
+    cdef int add_block(self, Block* block, mixture) except -1:
+        block.n_columns, block.n_given = len(mixture.columns), mixture.n_given
+        block.n_components, block.n_labels = len(mixture.weights), len(mixture.labels)
+        block.columns = self.indices(mixture.columns)
+        block.log_weights = self.floats(np.log(mixture.weights))
+        block.starts = self.floats(mixture.weights.cumsum() - mixture.weights)
+        block.whitening = self.floats(mixture.whitening)
+        block.offsets = self.floats(mixture.whitening @ mixture.means[:, :, None])
+        block.log_slopes = self.floats(np.log(mixture.whitening.diagonal(0, 1, 2)))
+        block.labels = self.indices(mixture.labels)
+        block.first_levels = self.indices(np.cumsum([0, *mixture.sizes]))
+        block.table = self.floats(mixture.table.T)
+        block.log_table = self.floats(np.log(mixture.table.T))
+        self.most_classes = mixture.sizes.max(initial=self.most_classes)
+        return 0
+
+    cdef int add_correction(self, Correction* target, correction) except -1:
+        cdef PackedForest shape = correction.shape.packed, odds = correction.odds.packed
+        self.arrays += [shape, odds]
+        target.is_active, target.n_classes = True, correction.n_classes
+        target.edges = self.floats(np.r_[-np.inf, correction.edges, np.inf])
+        target.limits = self.floats(correction.limits)
+        target.shape, target.odds = shape.forest, odds.forest
+        target.offset = self.n_class_edges
+        self.n_class_edges += target.n_classes + (target.n_classes > 0)
+        self.most_classes = max(self.most_classes, target.n_classes)
+        return 0
 
     def run(
-        self, Mode mode, double[:, ::1] Z, double[:, ::1] U, double[::1] log_density
+        self, Mode mode, double[:, ::1] Z, double[:, ::1] U, double[::1] log_density,
+        double[:, ::1] classes=None, bint monotone=True,
     ):
         """Add to the log density, and fill U from Z or Z from U, as the mode says.
 
         To draw, U has one more column for each block, with its uniform picks.
+        ``classes`` gets each correction's cumulative probabilities, from 0 to 1.
         """
         cdef Py_ssize_t d = self.bounds.shape[0], n_rows = Z.shape[0], start = 0, number
-        cdef double[::1] work = np.empty((d + 4 * self.most_components) * BATCH)
+        cdef Py_ssize_t size = (d + 4 * self.most_components) * BATCH
+        cdef Py_ssize_t class_size = (self.most_classes + 1) * BATCH
+        cdef double[::1] work = np.empty(size + 2 * class_size)
+        cdef bint fills = classes is not None and self.n_class_edges > 0
         cdef Batch batch
         if (
             Z.shape[1] != d
             or U.shape[1] != d + (self.n_blocks if mode == DRAW else 0)
             or not n_rows == U.shape[0] == log_density.shape[0]
+            or (fills and classes.shape[0] != n_rows)
+            or (fills and classes.shape[1] != self.n_class_edges)
         ):
             raise ValueError("The rows do not match the mixtures.")
         with nogil:
             while start < n_rows:
                 batch = Batch(
-                    mode, &Z[start, 0], d, &U[start, 0], U.shape[1],
-                    &log_density[start], &self.bounds[0, 0], &work[0],
+                    mode, monotone, &Z[start, 0], d, &U[start, 0], U.shape[1],
+                    &log_density[start], &self.bounds[0, 0], self.corrections,
+                    NULL, self.n_class_edges,
+                    &work[0], &work[size], &work[size + class_size],
                 )
+                if fills:
+                    batch.classes = &classes[start, 0]
                 for number in range(self.n_blocks):
                     run_block(
                         &self.blocks[number], d + number, &batch,

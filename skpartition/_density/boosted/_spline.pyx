@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from libc.math cimport expm1, log, log1p, sqrt
+from libc.math cimport expm1, isnan, log, log1p, sqrt
 
-# Past its ends a spline grows as TAIL * log(1 + distance / TAIL), so that scores
-# stay finite and keep falling however far a query is.
-cdef double TAIL = 0.5
+# Past its ends a spline turns a normal's tail into a power law's, so that scores stay
+# finite and keep falling however far a query is. The index is this over the variance.
+cdef double TAIL_INDEX = 12
+cdef double TAIL_START = 3  # the law is matched to a normal this many deviations out
+# In format 1 it grew as LOG_TAIL * log(1 + distance / LOG_TAIL).
+cdef double LOG_TAIL = 0.5
 cdef double FAR = 1e300
 
 
@@ -16,6 +19,7 @@ cdef class SplineTable:
     cdef const double[::1] x, z, centre, scale, log_scale
     cdef const double[:, ::1] slopes
     cdef const Py_ssize_t[::1] starts
+    cdef const unsigned char[::1] power_tails
 
     def __init__(self, splines):
         self.x = np.concatenate([spline.x for spline in splines])
@@ -23,11 +27,12 @@ cdef class SplineTable:
         self.slopes = np.concatenate([spline.slopes for spline in splines])
         self.centre = np.array([spline.centre for spline in splines], dtype=float)
         self.scale = np.array([spline.scale for spline in splines], dtype=float)
+        self.power_tails = np.array([s.power_tails for s in splines], dtype=np.uint8)
         self.log_scale = np.log(self.scale)
         self.starts = np.cumsum([0] + [len(s.x) for s in splines], dtype=np.intp)
 
     def forward(self, const double[:, :] X):
-        """The warped rows, and each one's log Jacobian."""
+        """The warped rows, and each one's log Jacobian. A gap stays one."""
         warped, log_jacobian = self.output_for(X), np.zeros(X.shape[0])
         cdef double[:, ::1] Z = warped
         cdef double[::1] total = log_jacobian
@@ -37,8 +42,10 @@ cdef class SplineTable:
             for row in range(X.shape[0]):
                 for column in range(X.shape[1]):
                     x = (X[row, column] - self.centre[column]) / self.scale[column]
-                    total[row] -= self.log_scale[column]
-                    Z[row, column] = self.warp(column, x, &total[row])
+                    if not isnan(x):
+                        total[row] -= self.log_scale[column]
+                        x = self.warp(column, x, &total[row])
+                    Z[row, column] = x
         return warped, log_jacobian
 
     def inverse(self, const double[:, :] Z):
@@ -67,9 +74,15 @@ cdef class SplineTable:
         cdef double growth, rise, chord, t, left, right, bend
         if side * (x - self.x[k]) > 0:
             left = self.slopes[k, k == last]
-            growth = log1p(min(side * (x - self.x[k]) * left / TAIL, FAR))
+            t = side * (x - self.x[k]) * left
+            if self.power_tails[column]:
+                growth = log1p(min(t * (TAIL_START / TAIL_INDEX), FAR))
+                rise = sqrt(TAIL_START * TAIL_START + 2 * TAIL_INDEX * growth)
+                log_jacobian[0] += log(left * TAIL_START / rise) - growth
+                return self.z[k] + side * (rise - TAIL_START)
+            growth = log1p(min(t / LOG_TAIL, FAR))
             log_jacobian[0] += log(left) - growth
-            return self.z[k] + side * TAIL * growth
+            return self.z[k] + side * LOG_TAIL * growth
         k = first + locate(&self.x[first], last - first, x)
         rise = self.z[k + 1] - self.z[k]
         chord = rise / (self.x[k + 1] - self.x[k])
@@ -87,8 +100,13 @@ cdef class SplineTable:
         cdef double side = 1 if k == last else -1
         cdef double growth, width, chord, share, left, right, b
         if side * (z - self.z[k]) > 0:
-            growth = expm1(side * (z - self.z[k]) / TAIL)
-            return self.x[k] + side * TAIL * growth / self.slopes[k, k == last]
+            b = side * (z - self.z[k])
+            if self.power_tails[column]:
+                growth = expm1(b * (b + 2 * TAIL_START) / (2 * TAIL_INDEX))
+                growth *= TAIL_INDEX / TAIL_START
+            else:
+                growth = LOG_TAIL * expm1(b / LOG_TAIL)
+            return self.x[k] + side * growth / self.slopes[k, k == last]
         k = first + locate(&self.z[first], last - first, z)
         width = self.x[k + 1] - self.x[k]
         chord = (self.z[k + 1] - self.z[k]) / width

@@ -11,7 +11,7 @@ cdef inline double height(double count, double mean) noexcept nogil:
 
 
 def best_runs(const double[::1] observed, const double[::1] expected, double penalty):
-    """The runs' edges, their heights, and their gain in nats less the penalties.
+    """The runs' edges, and their gain in nats less the penalties.
 
     Both arrays are cumulative. Each run gets its own ratio of observed to expected.
     """
@@ -38,11 +38,8 @@ def best_runs(const double[::1] observed, const double[::1] expected, double pen
             alive[kept] = stop
             n_alive = kept + 1
     stop = n_edges - 1
-    edges, heights = [stop], []
+    edges = [stop]
     while stop > 0:
-        start = previous[stop]
-        count, mean = observed[stop] - observed[start], expected[stop] - expected[start]
-        edges.append(start)
-        heights.append(height(count, mean))
-        stop = start
-    return np.array(edges[::-1]), np.array(heights[::-1]), best[n_edges - 1] + penalty
+        stop = previous[stop]
+        edges.append(stop)
+    return np.array(edges[::-1]), best[n_edges - 1] + penalty

@@ -1,108 +1,173 @@
-"""Fit partitions, one after another, to whatever is still not uniform."""
+"""Boost partitions of the earlier columns on what the mixtures miss in each column."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
+from scipy.special import expit, logit
 
-from ..._parallel import ordered_map, row_chunks
-from ..._partition.flow import Flow, TreeStyle, grow_tree
+from ..._partition.forest import Binning, Forest, newton_tree
 from ..._partition.tree import Tree
-from ..._typing import Floats
-from .ensemble import count_held_out
+from ..._typing import Floats, Integers
+from .correction import ODDS_LIMITS, SHAPE_LIMITS, Correction
 
-GROWING_ROWS = 30_000  # each tree sees this many, and then moves all the rows
-MOVING_ROWS = 32_768  # in one thread's task
+N_BINS = 48
+GROWING_ROWS = 8192  # each tree sees at most this many rows, and at most this share
+GROWING_SHARE = 0.6
 # Rounds go on while steps that add up to this length gain this much per observation.
-PATIENCE = 2.0
-MIN_PROGRESS = 2e-3
-# Partitions leave blocks in a picture, so together they must clearly earn this much.
-MIN_GAIN = 0.01
-MIN_STANDARD_ERRORS = 3.0
+PATIENCE = 1.5
+FIRST_PATIENCE = 0.4  # the first steps are the largest, so they must gain at once
+MIN_PROGRESS = 1e-3
+# Partitions leave blocks in a picture, so they must clearly earn this much.
+MIN_GAIN = 0.005
+FALSE_RATE = 0.1  # bounds the chance that any column keeps idle partitions
+MAX_STEP = 4.0  # Newton's step is far too long for a class that was thought impossible
+MAX_RESIDUAL = 10.0  # a wilder row pulls no harder on the scale
+LOGISTIC_CURVATURES = 1 / 3, (3 + np.pi**2) / 9  # Fisher's, for shift and log scale
 
 
-def sharp_style(total: float, n_features: int) -> TreeStyle:
-    """Full steps at exact cuts, for a density made of boxes.
+class Loss(Protocol):
+    limits: Floats
+    width: int
 
-    Where no first cut gains, as on a checkerboard, it falls by chance: hence the tries.
-    """
-    penalty = 0.5 * np.log(total * n_features) + 3  # a cut's mass, feature and place
-    return TreeStyle(
-        max_depth=14,
-        choosing_rows=4096,
-        zooms=3,
-        rate=1,
-        prior=2,
-        penalty=penalty,
-        tries=12,
-    )
+    def log_likelihood(self, sums: Floats, rows: slice) -> Floats: ...
+
+    def slopes(self, sums: Floats, rows: Integers) -> Floats:
+        """The gradients of these rows, whose sums are given, and their curvatures."""
 
 
-def gentle_style(rate: float) -> TreeStyle:
-    """Small steps at rough cuts, many of which average into a smooth correction."""
-    return TreeStyle(
-        max_depth=8, choosing_rows=512, zooms=0, rate=rate, prior=50, penalty=0
-    )
+class ShapeLoss:
+    """The logits of a conditional CDF, which are logistic, with a shift and a scale."""
 
+    limits, width = SHAPE_LIMITS, 2
 
-class Booster:
-    """Moves the rows of U, which are in random order, and holds out the first."""
+    def __init__(self, levels: Floats) -> None:
+        self.scores = _logit(levels)
 
-    def __init__(
-        self, U: Floats, weights: Floats, rng: np.random.Generator, n_jobs: int | None
-    ) -> None:
-        self.U, self.weights, self.rng, self.n_jobs = U, weights, rng, n_jobs
-        self.log_density = np.zeros(len(U))
-        held = weights[: count_held_out(len(U))]
-        self.held_shares = held / held.sum()
-        self.trees: list[Tree] = []
-        self.images: list[Floats] = []
-        self.feature_gains: list[Floats] = []
-        self.held_gains = [0.0]  # before each round, and after the last
-        self.errors = [0.0]
-
-    def boost(
-        self, style: TreeStyle, max_trees: int, report: Callable[[str], None]
-    ) -> None:
-        patience, first = round(PATIENCE / style.rate), len(self.trees)
-        while len(self.trees) < max_trees:
-            self._add_tree(style)
-            n_trees, gain = len(self.trees), self.held_gains[-1]
-            if n_trees % 10 == 1:
-                report(f"{n_trees} partition(s) gain {gain:.3f} nats a row")
-            past = n_trees - patience
-            if past >= first and gain - self.held_gains[past] < MIN_PROGRESS:
-                break
-
-    def best_flow(self, n_sharp: int) -> tuple[Flow, Floats]:
-        """The rounds that the held-out rows support, and each feature's gain."""
-        n_features, best = self.U.shape[1], int(np.argmax(self.held_gains))
-        base, needed = 0, max(MIN_GAIN, MIN_STANDARD_ERRORS * self.errors[best])
-        if n_sharp:  # the trials vouched for one, and left no mixture in its place
-            base = 1 + int(np.argmax(self.held_gains[1 : n_sharp + 1]))
-            needed = self.held_gains[base] + MIN_GAIN
-        n_rounds = best if self.held_gains[best] > needed else base
-        kept = [k for k in range(n_rounds) if self.trees[k].n_leaves > 1]
-        trees, images = [self.trees[k] for k in kept], [self.images[k] for k in kept]
-        gains = sum((self.feature_gains[k] for k in kept), np.zeros(n_features))
-        return Flow(n_features, trees, images), gains
-
-    def _add_tree(self, style: TreeStyle) -> None:
-        (n_rows, n_features), n_held = self.U.shape, len(self.held_shares)
-        run = self.rng.integers(n_rows) + np.arange(min(GROWING_ROWS, n_rows - n_held))
-        rows = n_held + run % (n_rows - n_held)
-        weights = self.weights[rows]
-        tree, image, gains = grow_tree(self.U.take(rows, 0), weights, style, self.rng)
-        self.trees.append(tree)
-        self.images.append(image)
-        by_feature = np.bincount(tree.feature + 1, gains, n_features + 1)[1:]
-        self.feature_gains.append(by_feature / weights.sum())
-
-        moves = Flow(n_features, [tree], [image]).forward
-        ordered_map(
-            lambda chunk: moves.push(self.U[chunk], self.log_density[chunk]),
-            row_chunks(n_rows, MOVING_ROWS),
-            self.n_jobs,
+    def log_likelihood(self, sums: Floats, rows: slice) -> Floats:
+        residuals = (self.scores[rows] - sums[:, 0]) * np.exp(-sums[:, 1])
+        return (
+            -np.abs(residuals) - 2 * np.log1p(np.exp(-np.abs(residuals))) - sums[:, 1]
         )
-        held, shares = self.log_density[:n_held], self.held_shares
-        self.held_gains.append(shares @ held)
-        self.errors.append(np.sqrt(shares**2 @ (held - self.held_gains[-1]) ** 2))
+
+    def slopes(self, sums: Floats, rows: Integers) -> Floats:
+        precision, slopes = np.exp(-sums[:, 1]), np.empty((len(rows), 4))
+        residuals = (self.scores[rows] - sums[:, 0]) * precision
+        residuals = residuals.clip(-MAX_RESIDUAL, MAX_RESIDUAL)
+        pull = np.tanh(residuals / 2)
+        slopes[:, 0], slopes[:, 1] = pull * precision, pull * residuals - 1
+        slopes[:, 2:] = LOGISTIC_CURVATURES
+        slopes[:, 2] *= precision**2
+        return slopes
+
+
+class OddsLoss:
+    """Classes, with a log factor on the probability of each."""
+
+    limits = ODDS_LIMITS
+
+    def __init__(self, cumulative: Floats, classes: Integers) -> None:
+        self.base, self.classes = np.diff(cumulative).clip(1e-12), classes
+        self.width = self.base.shape[1]
+
+    def log_likelihood(self, sums: Floats, rows: slice) -> Floats:
+        totals = np.einsum("ij,ij->i", self.base[rows], np.exp(sums))
+        return sums[np.arange(len(sums)), self.classes[rows]] - np.log(totals)
+
+    def slopes(self, sums: Floats, rows: Integers) -> Floats:
+        shares = self.base.take(rows, axis=0) * np.exp(sums)
+        shares /= np.einsum("ij->i", shares)[:, None]
+        slopes = np.hstack([-shares, shares * (1 - shares)])
+        slopes[np.arange(len(rows)), self.classes[rows]] += 1
+        return slopes
+
+
+def _logit(levels: Floats) -> Floats:
+    return logit(levels.clip(1e-12, 1 - 1e-12))
+
+
+def choose_cuts(z: Floats, edges: Floats, is_discrete: bool) -> Floats:
+    """Where a tree may cut a column: between its classes, and at its quantiles."""
+    quantiles = np.sort(z[:4096])[np.arange(1, N_BINS) * min(len(z), 4096) // N_BINS]
+    return edges if is_discrete else np.union1d(quantiles, edges)
+
+
+@dataclass(frozen=True, eq=False)
+class Booster:
+    """Learns one column's correction. The first ``n_held`` rows only judge it."""
+
+    binning: Binning
+    weights: Floats
+    n_held: int
+    max_trees: int
+    rate: float
+    rng: np.random.Generator
+    report: Callable[[str], None]
+
+    def correct(
+        self, blank: Correction, z: Floats, levels: Floats | None, cumulative: Floats
+    ) -> tuple[Correction, float]:
+        """The correction and its held-out gain. Without ``levels``, odds alone."""
+        correction, gain = blank, 0.0
+        if levels is not None:
+            shape, sums, gain = self._boost(ShapeLoss(levels), self.max_trees)
+            correction = replace(correction, shape=shape)
+            if shape.trees and blank.n_classes:
+                moved = (_logit(cumulative) - sums[:, :1]) * np.exp(-sums[:, 1:])
+                cumulative = expit(moved)
+                cumulative[:, 0], cumulative[:, -1] = 0, 1
+        if blank.n_classes:
+            loss = OddsLoss(cumulative, np.searchsorted(blank.edges, z))
+            odds, _, more = self._boost(
+                loss, self.max_trees - len(correction.shape.trees)
+            )
+            correction, gain = replace(correction, odds=odds), gain + more
+        if not correction.odds.trees:  # each edge would cost a CDF in every score
+            correction = replace(correction, edges=np.empty(0))
+        return correction, gain
+
+    def _boost(self, loss: Loss, max_trees: int) -> tuple[Forest, Floats, float]:
+        """The rounds that the held-out rows support, every row's sums, and the gain."""
+        n_rows, held = len(self.weights), slice(self.n_held)
+        shares = self.weights[held] / self.weights[held].sum()
+        sums, slopes = (
+            np.zeros((n_rows, loss.width)),
+            np.empty((n_rows, 2 * loss.width)),
+        )
+        low, high = loss.limits.T
+        start = loss.log_likelihood(sums[held], held)
+        trees: list[Tree] = []
+        values, gains = [], [0.0]
+        best_sums = sums
+        while len(trees) < max_trees and self._is_gaining(gains):
+            rows = self._growing_rows()
+            own = loss.slopes(sums.take(rows, axis=0).clip(low, high), rows)
+            slopes[rows] = own * self.weights[rows, None]
+            tree, leaves, steps = newton_tree(self.binning, self.weights, slopes, rows)
+            trees.append(tree)
+            values.append(self.rate * steps.clip(-MAX_STEP, MAX_STEP))
+            sums = sums + values[-1].take(leaves, axis=0)
+            gained = loss.log_likelihood(sums[held].clip(low, high), held) - start
+            gains.append(float(shares @ gained))
+            if gains[-1] > max(gains[:-1]):
+                best_sums = sums
+        best = int(np.argmax(gains))
+        # By chance the held-out likelihood grows k-fold at most once in k (Ville).
+        needed = np.log(self.binning.X.shape[1] / FALSE_RATE) / self.weights[held].sum()
+        if gains[best] <= max(MIN_GAIN, needed):
+            return Forest.empty(), sums, 0.0
+        self.report(f"{best} partition(s) gain {gains[best]:.3f} nats a row")
+        forest = Forest(trees[:best], np.vstack(values[:best]))
+        return forest, best_sums.clip(low, high), gains[best]
+
+    def _is_gaining(self, gains: list[float]) -> bool:
+        first, patience = (round(p / self.rate) + 1 for p in (FIRST_PATIENCE, PATIENCE))
+        if len(gains) > patience:
+            return max(gains[-patience:]) - max(gains[:-patience]) > MIN_PROGRESS
+        return len(gains) < first or max(gains) > MIN_PROGRESS
+
+    def _growing_rows(self) -> Integers:
+        n_rows = len(self.weights) - self.n_held
+        share = min(GROWING_SHARE, GROWING_ROWS / n_rows)
+        return self.n_held + np.flatnonzero(self.rng.random(n_rows) < share)

@@ -1,20 +1,22 @@
-"""Fit Gaussian mixtures by EM, under a prior that keeps small components sane.
+"""Fit mixtures by EM, under priors that keep small components sane.
 
 A component's log density is linear in the products z z' of a row (with a leading 1),
 and its moments are their weighted sums. So each step is two matrix products.
+Missing numbers are drawn afresh before each step, and missing categories left out.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 from scipy.special import gammaln
 
 from ..._parallel import ordered_map, row_chunks
-from ..._typing import Floats
+from ..._typing import Floats, Integers
 from ._em import expect
 from ._normals import centre_moments, whiten
-from .components import Components, Rows
+from .components import Components, Rows, by_category
 
 TASK_PRODUCTS = 10**7  # a few milliseconds, which repays a thread
 MIN_VARIANCE = 1e-9  # in columns of variance about 1; exact relations reach it
@@ -30,10 +32,21 @@ STAGE_TOLERANCE = 1e-3
 ROWS_PER_COMPONENT = 400
 ROWS_PER_PARAMETER = 5
 MIN_STAGE_ROWS = 5000
+FILLING_STEPS = 12  # for one normal to settle on rows with gaps
+TABLE_STRENGTHS = np.geomspace(0.1, 3000, 10)  # observations in a table's prior
 
 
 def single_normal(rows: Rows) -> Components:
     """Shrunk toward a sphere, so that it holds with more columns than rows."""
+    if not len(rows.gappy):
+        return _normal_of_whole_rows(rows)
+    fit = _normal_of_whole_rows(replace(rows, Z=np.nan_to_num(rows.Z)))
+    for step in range(FILLING_STEPS):
+        fit = _normal_of_whole_rows(fit.fill(rows, step)[0])
+    return fit
+
+
+def _normal_of_whole_rows(rows: Rows) -> Components:
     total, d = rows.weights.sum(), rows.n_features
     mean = rows.Z[1:] @ rows.weights / total
     centred = rows.Z[1:] - mean[:, None]
@@ -41,7 +54,9 @@ def single_normal(rows: Rows) -> Components:
     counts, scales = np.array([total]), np.geomspace(1e-8, 1, 41)
     strength, scale = _prior(counts, np.linalg.eigvalsh(scatter)[None], scales)
     covariance = (scatter + strength * scale * np.eye(d)) / (total + strength)
-    return Components(counts, mean[None], (covariance + MIN_VARIANCE * np.eye(d))[None])
+    covariance += MIN_VARIANCE * np.eye(d)
+    table = rows.frequencies[None]
+    return Components(counts, mean[None], covariance[None], table, rows.sizes)
 
 
 def growing_mixtures(
@@ -79,11 +94,20 @@ def improve(
     """
     weights, d = rows.weights / rows.weights.sum(), rows.n_features
     fit, strength, floor = -np.inf, discount * (d + 1), MIN_VARIANCE * np.eye(d)
+    table_strengths, floored = np.ones(1), np.flatnonzero(rows.floors).tolist()
     for step in range(max_steps):
         coefficients, precision = components.log_density_terms()
-        moments, log_density = _expect(coefficients, rows)
+        moments, log_density = _expect(components, coefficients, rows, step)
         alive = moments[:, 0] >= min(MIN_COUNT, moments[:, 0].max())
         counts, means, scatter = centre_moments(moments[alive], d)
+        table = moments[alive, coefficients.shape[1] :]
+        if len(rows.sizes):
+            if step in (0, SETTLING_STEPS):
+                table_strengths = discount * _table_prior(
+                    table, rows.frequencies, rows.sizes
+                )
+            table += table_strengths * rows.frequencies
+            table /= by_category(table, rows.sizes)
         root = whiten(precision[None])[0]
         if step == min(SETTLING_STEPS, max_steps - 1):
             inverse = np.linalg.inv(root)
@@ -91,28 +115,52 @@ def improve(
             strength = discount * _prior(counts, spectra, np.ones(1))[0]
         scatter += np.dot(strength * root.T, root)
         covariances = scatter / (counts + strength)[:, None, None] + floor
-        components = Components(counts, means, covariances)
+        for j in floored:
+            _widen(covariances, j, rows.floors[j])
+        components = Components(counts, means, covariances, table, rows.sizes)
         fit, previous = float(np.dot(weights, log_density)), fit
         if step > SETTLING_STEPS + 1 and fit - previous < tolerance:
             break
     return components, fit
 
 
+def _widen(covariances: Floats, j: int, floor: float) -> None:
+    """Raise a column's variance to its floor, and keep the law of the rest given it."""
+    along = covariances[:, j] / covariances[:, j, j, None]
+    lacking = np.maximum(floor - covariances[:, j, j], 0)
+    covariances += lacking[:, None, None] * along[:, None] * along[:, :, None]
+
+
 def log_densities(components: Components, rows: Rows) -> Floats:
-    return _expect(components.log_density_terms()[0], rows)[1]
+    return _expect(components, components.log_density_terms()[0], rows, 0)[1]
 
 
-def _expect(coefficients: Floats, rows: Rows) -> tuple[Floats, Floats]:
-    """Each component's moments, and each row's log density."""
-    log_density = np.empty(len(rows))
+def _expect(
+    components: Components, coefficients: Floats, rows: Rows, seed: int
+) -> tuple[Floats, Floats]:
+    """Each component's moments and tallies, and each row's log density."""
+    log_density, (whole, partial) = np.empty(len(rows)), components.fill(rows, seed)
+    log_table = np.log(components.table.T, order="C")
 
     def moments_of(task: slice) -> Floats:
-        return expect(
-            coefficients, rows.Z, rows.weights, log_density, task.start, task.stop
-        )
+        arrays = whole.Z, rows.levels, rows.weights, log_density
+        return expect(coefficients, log_table, *arrays, task.start, task.stop)
 
-    tasks = row_chunks(len(rows), max(TASK_PRODUCTS // coefficients.size, 1024))
-    return reduce(np.add, ordered_map(moments_of, tasks, rows.n_jobs)), log_density
+    cost = coefficients.size + len(components) * len(rows.sizes)
+    tasks = row_chunks(len(rows), max(TASK_PRODUCTS // cost, 1024))
+    moments = reduce(np.add, ordered_map(moments_of, tasks, rows.n_jobs))
+    if len(partial):
+        log_density[rows.gappy] = partial
+    return moments, log_density
+
+
+def _table_prior(tallies: Floats, frequencies: Floats, sizes: Integers) -> Floats:
+    """For each level, the strength of its category's likeliest Dirichlet prior."""
+    starts, strengths = sizes.cumsum() - sizes, TABLE_STRENGTHS[:, None, None]
+    before, totals = strengths * frequencies, np.add.reduceat(tallies, starts, axis=1)
+    evidence = np.add.reduceat(gammaln(before + tallies) - gammaln(before), starts, 2)
+    evidence -= gammaln(strengths + totals) - gammaln(strengths)
+    return TABLE_STRENGTHS[evidence.sum(axis=1).argmax(axis=0)].repeat(sizes)
 
 
 def _prior(counts: Floats, spectra: np.ndarray, scales: Floats) -> tuple[float, float]:
@@ -121,7 +169,9 @@ def _prior(counts: Floats, spectra: np.ndarray, scales: Floats) -> tuple[float, 
     ``spectra`` are the scatter matrices' eigenvalues, relative to the prior's shape.
     """
     d = spectra.shape[1]
-    before = d - 1 + 0.5 * (60 * d) ** (np.arange(10) / 9)[:, None, None]
+    before = (
+        max(d - 1, 0) + 0.5 * (60 * max(d, 1)) ** (np.arange(10) / 9)[:, None, None]
+    )
     after = before + np.maximum(counts[:, None] - 1, 0)
     gammas = gammaln((after - np.arange(d)) / 2) - gammaln((before - np.arange(d)) / 2)
     ridges = before * scales[:, None, None, None]

@@ -1,7 +1,7 @@
-"""Average Gaussian mixtures of many sizes over several folds.
+"""Average mixtures of many sizes over several folds.
 
 Held-out rows weigh the sizes against each other. The average is itself one larger
-Gaussian mixture, so the warp needs nothing more to use it.
+mixture, so the warp needs nothing more to use it.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ..._parallel import ordered_map
-from ..._typing import Floats
+from ..._typing import Floats, Integers, Mask
 from .components import Components, Rows
 from .em import PRIOR_DISCOUNT, growing_mixtures, improve, log_densities, single_normal
 from .mixture import Mixture
@@ -22,6 +22,7 @@ N_PARTS = 10  # a fold holds out one part
 FOLDS_PER_FEATURE = 7  # mixtures of more features differ more, so more are averaged
 MAX_FOLDS = 20
 FOLD_ROWS = 20_000  # folds are added until together they have seen this many rows
+MAX_FOLD_ROWS = 100_000  # that they read, where a row is worth less than one
 MAX_HELD_OUT = 10_000
 MIN_PROGRESS = 4e-3  # nats per observation over two sizes, for growth to go on
 # One small mixture is smoother and quicker, so it is kept if it loses under this.
@@ -41,19 +42,23 @@ def count_held_out(n_rows: int) -> int:
 
 
 def fit_blend(
-    rows: Rows, rng: np.random.Generator, report: Callable[[str], None]
+    rows: Rows,
+    places: Integers,
+    rng: np.random.Generator,
+    report: Callable[[str], None],
 ) -> tuple[Blend, Blend]:
-    """The blend, and a stand-in for it that has not overfitted the first rows.
+    """The blend, and a stand-in for it that has not overfitted the first fold.
 
-    Those are the ``count_held_out`` rows that the partitions are then judged on.
+    A fold is a run of ``places``. The partitions are then judged on the first.
     """
+    held = places < count_held_out(len(rows))
     if size_limit(rows, MAX_SIZE) == 1:
-        unseen = single_normal(rows[count_held_out(len(rows)) :])
+        unseen = single_normal(rows[~held])
         return [(single_normal(rows), 1.0)], [(unseen, 1.0)]
-    stages, scores, weights = _grow_folds(rows, rng, report)
+    stages, scores, weights = _grow_folds(rows, places, rng, report)
     shares, blended = _stack(scores, weights)
     losses = np.average(blended - scores, axis=1, weights=weights)
-    if plain := _plain_start(rows, [stage[0] for stage in stages], losses, blended):
+    if plain := _plain_start(rows, held, [s[0] for s in stages], losses, blended):
         return [(pruned_mixture(plain, rows), 1.0)], [(plain, 1.0)]
 
     # Each fold was judged alone. Their average bears larger mixtures than one does.
@@ -70,7 +75,7 @@ def fit_blend(
 
 
 def _plain_start(
-    rows: Rows, fits: list[Components], losses: Floats, blended: Floats
+    rows: Rows, held: Mask, fits: list[Components], losses: Floats, blended: Floats
 ) -> Components | None:
     """One of the first fold's mixtures, if it does about as well as the blend."""
     close = int(np.argmax(losses < PLAIN_LOSS))
@@ -80,23 +85,25 @@ def _plain_start(
     best, n_held = fits[np.argmin(losses)], count_held_out(len(rows))
     costly = best.n_parameters / (2 * len(rows)) > 4 * PLAIN_LOSS
     if costly and n_held >= MIN_JUDGING_ROWS and len(best) <= PRUNABLE_SIZE:
-        pruned, held = pruned_mixture(best, rows[n_held:]), rows[:n_held]
-        loss = blended[:n_held] - log_densities(pruned, held)
-        if np.average(loss, weights=held.weights) < 0:
+        pruned = pruned_mixture(best, rows[~held])
+        loss = blended[:n_held] - log_densities(pruned, rows[held])
+        if np.average(loss, weights=rows.weights[held]) < 0:
             return pruned
     return None
 
 
 def _grow_folds(
-    rows: Rows, rng: np.random.Generator, report: Callable[[str], None]
+    rows: Rows,
+    places: Integers,
+    rng: np.random.Generator,
+    report: Callable[[str], None],
 ) -> tuple[list[list[Components]], Floats, Floats]:
     """Each size's mixtures, their held-out log densities, and those rows' weights."""
     n = len(rows)
-    n_folds = min(
-        -(-FOLD_ROWS // n), FOLDS_PER_FEATURE * (rows.n_features - 1), MAX_FOLDS
-    )
+    wanted = min(round(FOLD_ROWS / rows.weights.sum() + 0.499), -(-MAX_FOLD_ROWS // n))
+    n_folds = min(max(wanted, 1), FOLDS_PER_FEATURE * (rows.n_columns - 1), MAX_FOLDS)
     starts = np.arange(n_folds) * n // max(n_folds, N_PARTS)
-    masks = (np.arange(n) - starts[:, None]) % n < count_held_out(n)
+    masks = (places - starts[:, None]) % n < count_held_out(n)
     shared = rows if n_folds == 1 else replace(rows, n_jobs=None)
     held = [shared[mask] for mask in masks]
     paths = [
@@ -104,7 +111,7 @@ def _grow_folds(
         for mask, seed in zip(masks, rng.spawn(n_folds), strict=True)
     ]
     weights = np.concatenate([fold.weights for fold in held])
-    strays = np.concatenate([_stray_log_density(fold) for fold in held])
+    strays = np.concatenate([log_densities(_stray(rows), fold) for fold in held])
     strays += np.log(STRAY_WEIGHT / rows.weights.sum())
 
     stages: list[list[Components]] = []
@@ -121,9 +128,10 @@ def _grow_folds(
     return stages, scores, weights
 
 
-def _stray_log_density(rows: Rows) -> Floats:
-    squares = (rows.Z[1:] ** 2).sum(axis=0) / STRAY_DEVIATION**2
-    return -0.5 * (squares + rows.n_features * np.log(2 * np.pi * STRAY_DEVIATION**2))
+def _stray(rows: Rows) -> Components:
+    d, table = rows.n_features, rows.frequencies[None]
+    covariance = STRAY_DEVIATION**2 * np.eye(d)[None]
+    return Components(np.ones(1), np.zeros((1, d)), covariance, table, rows.sizes)
 
 
 def _stack(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -135,15 +143,20 @@ def _stack(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return shares, top + np.log(shares @ densities + 1e-300)
 
 
-def to_mixture(blend: Blend, columns: list[int], n_given: int) -> Mixture:
-    """One mixture of all the blend's components and the broad one."""
+def to_mixture(blend: Blend, block: list[int], n_given: int) -> Mixture:
+    """One mixture of the blend's components and a broad one. Categories come first."""
+    sizes = blend[0][0].sizes
+    labels, columns = block[: len(sizes)], block[len(sizes) :]
     d = len(columns)
     counts = np.concatenate([fit.counts for fit, _ in blend])
     weights = np.concatenate([s * fit.counts / fit.counts.sum() for fit, s in blend])
+    table = np.vstack([fit.table for fit, _ in blend])
+    table = np.vstack([table, weights @ table / weights.sum()])
     weights = np.r_[weights / weights.sum(), STRAY_WEIGHT / blend[0][0].counts.sum()]
-    means = np.vstack([*(fit.means for fit, _ in blend), np.zeros(d)])
+    means = np.vstack([*(fit.means for fit, _ in blend), np.zeros((1, d))])
     # A new row lies farther from an estimated normal than the rows that fitted it.
     widening = np.sqrt(1 + (d + 2) / counts)[:, None, None]
     whitening = np.concatenate([fit.whitening() for fit, _ in blend]) / widening
     whitening = np.concatenate([whitening, np.eye(d)[None] / STRAY_DEVIATION])
-    return Mixture.of(columns, n_given, weights / weights.sum(), means, whitening)
+    normals = weights / weights.sum(), means, whitening
+    return Mixture.of(columns, n_given, *normals, labels, sizes, table)

@@ -1,6 +1,7 @@
-"""A fitted Gaussian mixture over some columns, perhaps given others."""
+"""A fitted mixture of normals and tables over some columns, perhaps given others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,21 +9,33 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr, ndtri
 
 from ..._persistence import require, require_array, stored
-from ..._typing import Floats
+from ..._typing import Floats, Integers
+from ._gaps import Completer
 from ._normals import whiten
+from .components import flat_levels
 from .spline import Spline, tabulate
+
+
+def _no_indices() -> NDArray[np.int32]:
+    return np.empty(0, np.int32)
 
 
 @stored("mixture")
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """The density of ``columns[n_given:]``, given ``columns[:n_given]``."""
+    """The density of ``columns[n_given:]``, given ``columns[:n_given]``.
+
+    In each component the categories ``labels`` are independent of all else.
+    """
 
     columns: NDArray[np.int32]
     n_given: int
     weights: Floats
     means: Floats
     whitening: Floats  # the inverse of each covariance's lower Cholesky factor
+    labels: NDArray[np.int32] = field(default_factory=_no_indices)
+    sizes: NDArray[np.int32] = field(default_factory=_no_indices)  # levels in each
+    shares: Floats = field(default_factory=lambda: np.empty(0))  # the table, flattened
 
     def __post_init__(self) -> None:
         require_array("columns", self.columns, np.int32, (None,))
@@ -30,34 +43,106 @@ class Mixture:
         shape = len(self.weights), len(self.columns)
         require_array("means", self.means, np.float64, shape)
         require_array("whitening", self.whitening, np.float64, (*shape, shape[1]))
-        require(0 <= self.n_given < len(self.columns), "a mixture models no column")
+        require_array("labels", self.labels, np.int32, (None,))
+        require_array("sizes", self.sizes, np.int32, self.labels.shape)
+        n_shares = len(self.weights) * int(self.sizes.sum())
+        require_array("shares", self.shares, np.float64, (n_shares,))
+        most_given = 0 if len(self.labels) else len(self.columns) - 1
+        require(0 <= self.n_given <= most_given, "a mixture models no column")
+        positive = (
+            self.weights,
+            self.whitening.diagonal(0, 1, 2),
+            self.sizes,
+            self.shares,
+        )
         require(
-            len(self.weights) > 0
-            and self.weights.min() > 0
-            and self.whitening.diagonal(0, 1, 2).min() > 0,
+            len(self.weights) > 0 and all((array > 0).all() for array in positive),
             "a mixture has a weight or a variance that is not positive",
         )
 
     @classmethod
-    def of(cls, columns: ArrayLike, n_given: int, *arrays: Floats) -> Self:
-        indices = np.array(columns, dtype=np.int32)
-        return cls(indices, n_given, *map(np.ascontiguousarray, arrays))
+    def of(
+        cls,
+        columns: ArrayLike,
+        n_given: int,
+        weights: Floats,
+        means: Floats,
+        whitening: Floats,
+        labels: ArrayLike = (),
+        sizes: ArrayLike = (),
+        table: ArrayLike = (),
+    ) -> Self:
+        columns, labels, sizes = (
+            np.array(a, np.int32) for a in (columns, labels, sizes)
+        )
+        weights, means, whitening = map(
+            np.ascontiguousarray, (weights, means, whitening)
+        )
+        shares = np.ravel(table)
+        return cls(columns, n_given, weights, means, whitening, labels, sizes, shares)
+
+    @property
+    def table(self) -> Floats:
+        """Each component's probability of each level, of each category in turn."""
+        return self.shares.reshape(len(self.weights), -1)
+
+    @property
+    def modelled(self) -> list[int]:
+        """The columns, in the order that they are scored and drawn."""
+        return self.labels.tolist() + self.columns[self.n_given :].tolist()
+
+    @cached_property
+    def _roots(self) -> np.ndarray:
+        return np.linalg.inv(self.whitening)
+
+    @cached_property
+    def _completer(self) -> Completer:
+        return Completer(self.weights, self.means, self.whitening, self.table)
+
+    def complete(self, Z: Floats, U: Floats, picks: Floats) -> Floats:
+        """Draw its columns' gaps in place, and give the log density of the rest.
+
+        U is uniform and has the shape of Z. ``picks`` choose the components.
+        """
+        numbers = Z.take(self.columns, axis=1)
+        levels = flat_levels(Z.take(self.labels, axis=1), self.sizes)
+        noise, gaps = np.zeros_like(numbers), np.isnan(numbers)
+        noise[gaps] = ndtri(U.take(self.columns, axis=1)[gaps])
+        log_density, Z[:, self.columns], picked = self._completer.complete(
+            numbers, levels, noise, np.ascontiguousarray(picks)
+        )
+        for j in np.flatnonzero((levels < 0).any(axis=0)).tolist():
+            rows, column = np.flatnonzero(levels[:, j] < 0), self.labels[j]
+            Z[rows, column] = self._draw_levels(j, picked[rows], U[rows, column])
+        return log_density
+
+    def _draw_levels(self, j: int, components: Integers, u: Floats) -> Integers:
+        first, size = self.sizes[:j].sum(), self.sizes[j]
+        # Each component's probabilities add up to 1, so they fill its own unit.
+        ends = self.table[:, first : first + size].cumsum()
+        return np.clip(
+            np.searchsorted(ends, components + u) - size * components, 0, size - 1
+        )
 
     def margin(self, features: list[int]) -> "Mixture":
         """The joint margin of these columns, numbered by place in ``features``."""
-        kept = np.isin(self.columns, features)
-        roots = np.linalg.inv(self.whitening)[:, kept]
+        kept, listed = np.isin(self.columns, features), np.isin(self.labels, features)
+        roots = self._roots[:, kept]
         whitening = whiten(np.ascontiguousarray(roots @ roots.transpose(0, 2, 1)))
-        columns = [features.index(column) for column in self.columns[kept]]
-        return self.of(columns, 0, self.weights, self.means[:, kept], whitening)
+        columns, labels = (
+            [features.index(j) for j in own]
+            for own in (self.columns[kept], self.labels[listed])
+        )
+        table = self.table[:, np.repeat(listed, self.sizes)]
+        normals = self.weights, self.means[:, kept], whitening
+        return self.of(columns, 0, *normals, labels, self.sizes[listed], table)
 
-    def normal_scores(self, column: int) -> Spline:
-        """The map that takes this column's margin to a standard normal."""
-        margin, z = self.margin([column]), np.linspace(-6, 6, 121)
-        slopes = margin.whitening[:, :, 0]
-        t = (z - margin.means) * slopes
-        scores = ndtri(np.clip(margin.weights @ ndtr(t), 1e-300, 1 - 1e-16))
-        slope = margin.weights @ (slopes * np.exp((scores**2 - t**2) / 2)) + 1e-300
+    def normal_scores(self) -> Spline:
+        """For one number: the map that takes it to a standard normal."""
+        z, slopes = np.linspace(-6, 6, 241), self.whitening[:, :, 0]
+        t = (z - self.means) * slopes
+        scores = ndtri(np.clip(self.weights @ ndtr(t), 1e-300, 1 - 1e-16))
+        slope = self.weights @ (slopes * np.exp((scores**2 - t**2) / 2)) + 1e-300
         return tabulate(z, scores, slope, slope)
 
 

@@ -1,41 +1,118 @@
 """Prepare rows for a likelihood fit: bounded in number, standardised, free of ties."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..._typing import Floats, Integers
 from ..model import TrainingData
-from ..recording import Recording, is_point_mass, kish_size, tie_widths
+from ..recording import (
+    MAX_LEVELS,
+    VALUES_PER_NAME,
+    Recording,
+    Tally,
+    constant_step,
+    fold_places,
+    kish_size,
+    merge_copies,
+)
 
 # Larger data is subsampled, which bounds the fit's time and memory.
 MAX_ROWS = 400_000
 MAX_VALUES = 2_000_000
-MAX_CELLS = 600  # the commonest tied values, whose edges a margin may step at
 FARTHEST = 1e100  # in spreads; squares of standardised values must not overflow
+NARROWEST = 1e-7  # of its distance from the centre, so that a cell survives rounding
+# In deviations. A wider cell, as a rare flag has, would add much to the draws' spread.
+WIDEST_LEVEL = 2.5
+# Values are piled on a point if this share of them is within this many spreads of it.
+PILED_SHARE = 0.03
+PILE_WIDTH = 1e-4
+MIN_EXCESS_TIES = 0.2
+MIN_REPEATS = 1.5  # fewer rows to an observation are left to count as one each
+
+
+def _no_cells() -> Floats:
+    return np.empty((0, 2))
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
-    """One feature, as ``(x - centre) / scale``, with each tie spread over its cell."""
+class Feature:
+    """A column as ``(x - centre) / scale``, with ties spread out; or else its codes."""
 
-    values: Floats
-    centre: float
-    scale: float
+    values: Floats  # NaN is a gap
     bounds: Floats
-    rounded: bool
-    cells: Floats  # (low, high) of the commonest tied values
-    masses: Floats  # those of the cells that hold a point mass
+    centre: float = 0.0
+    scale: float = 1.0
+    n_categories: int = 0
+    rounded: bool = False
+    piled: bool = False  # the values crowd toward 0 over many orders of magnitude
+    repeats: float = 1.0  # rows to one observation of this column
+    ties: float = 0.0  # the share by which its ties exceed chance
+    levels: Floats = field(default_factory=_no_cells)  # (low, high) of each of its few
+    masses: Floats = field(default_factory=_no_cells)  # and of each point mass
 
     @property
-    def constant(self) -> bool:
-        return not self.values.any()
+    def is_heaped(self) -> bool:
+        """Whether rows share values more than rounding explains."""
+        return self.ties > MIN_EXCESS_TIES
+
+    def spread_values(self) -> Floats:
+        """Sorted, and in the user's units."""
+        return self.centre + self.scale * np.sort(self.values[~np.isnan(self.values)])
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Rows in random order."""
+
+    features: list[Feature]
+    X: Floats
+    weights: Floats  # in observations
+    places: Integers  # rows that could vouch for each other have places close together
+    recorded: Floats  # X as it was given
+    tallies: list[Tally]  # of that
 
 
 def observe(
     data: TrainingData, recording: Recording, rng: np.random.Generator
-) -> tuple[Floats, Floats, list[Column]]:
-    """Standardised rows in random order, weights in observations, and the columns."""
+) -> Observations:
+    X, weights = _bounded_rows(data, recording, rng)
+    order = rng.permutation(len(X))
+    X, weights = X[order], weights[order] * (kish_size(weights) / weights.sum())
+    tallies = list(map(Tally.of, X.T))
+    names = X.T[data.n_categories > MAX_LEVELS / VALUES_PER_NAME]
+    features = []
+    for j, (x, tally) in enumerate(zip(X.T, tallies, strict=True)):
+        bounds, step = data.bounds[j], recording.steps[j]
+        if size := int(data.n_categories[j]):
+            features.append(Feature(x.copy(), bounds, n_categories=size))
+            continue
+        is_named = step > 0 and any(tally.is_named_by(x, codes) for codes in names)
+        spreads_ties = recording.spreads_ties and (tally.has_levels or not is_named)
+        features.append(_read_number(x, tally, bounds, step, spreads_ties, rng))
+    chained, tied = weights.sum() / recording.n_runs, [f.repeats for f in features]
+    places: Integers = np.arange(len(X))
+    if chained.max() >= MIN_REPEATS:
+        places = order
+    elif any(feature.is_heaped for feature in features):
+        key = X[:, features.index(max(features, key=lambda f: (f.repeats, f.ties)))]
+        places = fold_places(
+            np.unique(key, return_inverse=True, equal_nan=False)[1], rng
+        )
+    repeats = np.maximum(chained, tied)
+    repeats[repeats < MIN_REPEATS] = 1
+    features = [
+        replace(feature, repeats=float(own / repeats.min()))
+        for feature, own in zip(features, repeats, strict=True)
+    ]
+    spread = np.column_stack([feature.values for feature in features])
+    return Observations(features, spread, weights / repeats.min(), places, X, tallies)
+
+
+def _bounded_rows(
+    data: TrainingData, recording: Recording, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """One row for each observation, or a sample of them, in the order given."""
     X, weights = data.X, data.weights
     limit = min(MAX_ROWS, max(MAX_VALUES // X.shape[1], 2 * X.shape[1]))
     if recording.binned:
@@ -45,15 +122,12 @@ def observe(
         rows, counts = np.unique(_draw_rows(weights, limit, rng), return_counts=True)
         X = X[rows]
         weights = np.ones(len(X)) if weights.min() == 1 else counts.astype(np.float64)
-    if recording.copied:
-        X, weights = _merge_copies(X, weights)
-    order = rng.permutation(len(X))
-    weights = weights[order] * (kish_size(weights) / weights.sum())
-    columns = [
-        _spread(X[order, j], data.bounds[j], step, recording.spreads_ties, rng)
-        for j, step in enumerate(recording.steps)
-    ]
-    return np.column_stack([column.values for column in columns]), weights, columns
+    if (lost := np.isnan(X).all(axis=0)).any():
+        raise ValueError(
+            f"Feature {lost.argmax()} has no value in the rows that are fitted: those "
+            f"of positive weight, or a sample of {limit} of them. Drop it."
+        )
+    return merge_copies(X, weights) if recording.copied else (X, weights)
 
 
 def _draw_rows(weights: Floats, size: int, rng: np.random.Generator) -> Integers:
@@ -63,83 +137,132 @@ def _draw_rows(weights: Floats, size: int, rng: np.random.Generator) -> Integers
     return np.searchsorted(cumulative[:-1], levels)
 
 
-def _merge_copies(X: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    _, group, repeats = np.unique(X, axis=0, return_inverse=True, return_counts=True)
-    group = group.ravel()
-    label = np.where(is_point_mass(repeats)[group], -1 - np.arange(len(X)), group)
-    _, first, group = np.unique(label, return_index=True, return_inverse=True)
-    return X[first], np.bincount(group, weights).astype(np.float64)
+def _read_number(
+    x: Floats,
+    tally: Tally,
+    bounds: Floats,
+    step: float,
+    spreads_ties: bool,
+    rng: np.random.Generator,
+) -> Feature:
+    step = min(step, float(bounds[1]) - float(bounds[0]))
+    if len(tally.values) == 1:
+        step = step or constant_step(tally.values[0])
+        step = min(step, float(bounds[1]) - float(bounds[0]))
+    # A stated step that spans several levels asks for them to be smoothed over.
+    has_levels = tally.has_levels and step > 0
+    if has_levels and not spreads_ties:
+        has_levels = np.diff(tally.values / 2).min(initial=np.inf) > 0.49 * step
+    centre = tally.values[
+        np.searchsorted(tally.counts.cumsum(), tally.counts.sum() / 2)
+    ]
+    scale = (
+        step
+        if has_levels
+        else max(Tally(tally.values / 2, tally.counts).spread, step / 2)
+    )
+    scale = max(scale, np.finfo(float).tiny)
+    pile = None if has_levels else _find_pile(tally.values, scale)
+    centre = centre if pile is None else pile
+    with np.errstate(over="ignore"):
+        values = np.clip((x - centre) / scale, -FARTHEST, FARTHEST)
+        bounds, step = (bounds - centre) / scale, step / scale
+    feature = Feature(
+        values, bounds, float(centre), float(scale), 0, step > 0, pile is not None
+    )
+    if step == 0 and not (spreads_ties and tally.counts.max() > 1):
+        return feature
+    return _spread(feature, step, has_levels, spreads_ties, rng)
+
+
+def _find_pile(values: Floats, scale: float) -> float | None:
+    """Zero or an end, if values crowd toward it. Another centre would lose them."""
+    for point in (0.0, values[0], values[-1]):
+        near = np.searchsorted(values, point + PILE_WIDTH * scale * np.array([-1, 1]))
+        if near[1] - near[0] >= max(PILED_SHARE * len(values), 5):
+            return float(point)
+    return None
 
 
 def _spread(
-    x: Floats, bounds: Floats, step: float, spreads_ties: bool, rng: np.random.Generator
-) -> Column:
-    distinct, counts = np.unique(x, return_counts=True)
-    centre = distinct[np.searchsorted(counts.cumsum(), len(x) / 2)]
-    room = float(bounds[1]) - float(bounds[0])
-    step = min(step, room)
-    if len(distinct) == 1:
-        # A normal of this deviation peaks as high as a uniform on the step.
-        scale = 0.4 * min(step or _apparent_step(centre), room)
-        step, spreads_ties = 0, False
-    else:
-        quartile = (len(distinct) - 1) // 4
-        scale = max(distinct[-1 - quartile] / 2 - distinct[quartile] / 2, step / 2)
-    scale = max(scale, np.finfo(float).tiny)
-    with np.errstate(over="ignore"):
-        values, distinct = (
-            np.clip((a - centre) / scale, -FARTHEST, FARTHEST) for a in (x, distinct)
+    feature: Feature,
+    step: float,
+    has_levels: bool,
+    spreads_ties: bool,
+    rng: np.random.Generator,
+) -> Feature:
+    """Move each row to a random place in the range that its value stands for."""
+    tally = Tally.of(feature.values)
+    rows = np.argsort(feature.values, kind="stable")[: tally.counts.sum()]
+    owners = np.repeat(np.arange(len(tally.counts)), tally.counts)
+    cells, slopes = _cells(tally.values, step), _slopes(tally, step)[owners]
+    if has_levels:
+        cells = _level_cells(tally, step).clip(*feature.bounds)
+        feature = replace(feature, levels=cells)
+    ranges = cells[owners]
+    if spreads_ties and not has_levels:
+        heights = np.arange(len(rows)) - (tally.counts.cumsum() - tally.counts)[owners]
+        widths = tally.heap_widths(owners, heights, step)
+        ranges, slopes = _cells(tally.values[owners], widths), slopes * (widths == step)
+        # Only a step may reach past the values seen: a heap may sit on a hard edge.
+        ranges = ranges.clip(cells[0, 0], cells[-1, 1])
+        cells[tally.point_masses] = _mass_cells(tally, step).clip(*feature.bounds)
+        massive = tally.point_masses[owners]
+        ranges[massive], slopes[massive] = cells[owners[massive]], 0
+        masses, repeats = cells[tally.point_masses], tally.repeats(step)
+        feature = replace(
+            feature,
+            masses=masses,
+            repeats=repeats,
+            ties=tally.excess_ties(step),
+            rounded=True,
         )
-        bounds, step = (bounds - centre) / scale, step / scale
-
-    widths = np.full(len(distinct), step)
-    if spreads_ties and counts.max() > 1:
-        widths = tie_widths(distinct, counts, step)
-    cells = np.clip(distinct[:, None] + widths[:, None] * [-0.5, 0.5], *bounds)
-    if widths.any():
-        rank = np.empty(len(x), dtype=np.intp)
-        rank[np.argsort(values)] = np.repeat(np.arange(len(counts)), counts)
-        places = _sloped_uniform(_slopes(distinct, counts, step)[rank], rng)
-        values = cells[rank, 0] + places * (cells[:, 1] - cells[:, 0])[rank]
-
-    tied = np.flatnonzero((counts > 2) & (widths > 0))
-    tied = tied[np.argsort(-counts[tied], kind="stable")[:MAX_CELLS]]
-    padded = np.r_[0, counts, 0]
-    neighbours = np.maximum(padded[tied], padded[tied + 2])
-    massive = tied[counts[tied] > max(0.01 * len(x), 5) + 4 * neighbours]
-    return Column(
-        values,
-        float(centre),
-        float(scale),
-        bounds,
-        step > 0,
-        cells[tied],
-        cells[massive],
-    )
+    low, high = ranges.clip(*feature.bounds).T
+    values = feature.values.copy()
+    values[rows] = low + (high - low) * _sloped_uniform(slopes, rng)
+    return replace(feature, values=values)
 
 
-def _slopes(distinct: Floats, counts: Integers, step: float) -> Floats:
+def _cells(values: Floats, widths: Floats | float) -> Floats:
+    return values[:, None] + np.multiply.outer(widths, [-0.5, 0.5])
+
+
+def _level_cells(tally: Tally, step: float) -> Floats:
+    values = tally.values
+    if len(values) > 1:
+        deviation = np.sqrt(np.cov(values, fweights=tally.counts, ddof=0))
+        step = min(step, WIDEST_LEVEL * float(deviation))
+    gaps = np.r_[step, np.diff(values), step]
+    widths = np.minimum(np.minimum(gaps[:-1], gaps[1:]), step)
+    cells = _cells(values, np.maximum(widths, NARROWEST * np.abs(values)))
+    middles = values[:-1] + np.diff(values) / 2
+    meet = cells[1:, 0] - cells[:-1, 1] < 1e-3 * widths[1:]
+    cells[1:, 0][meet] = cells[:-1, 1][meet] = middles[meet]
+    return cells
+
+
+def _mass_cells(tally: Tally, step: float) -> Floats:
+    values = tally.values[tally.point_masses]
+    widths = np.maximum(tally.mass_widths(step), NARROWEST * np.abs(values))
+    cells = _cells(values, widths)
+    # At an end of the range it reaches inward, and outward only as rounding does.
+    room = widths / 2 - np.maximum(step / 2, widths / 50)
+    inward = (values == tally.values[0]) * 1 - (values == tally.values[-1])
+    return cells + (inward * room)[:, None]
+
+
+def _slopes(tally: Tally, step: float) -> Floats:
     """The density's relative rise across each cell, limited as by van Leer.
 
     Spread flat, the cells of many rows make a staircase that the fit would follow.
     """
-    rises = np.where(np.diff(distinct) < 1.5 * step, np.diff(counts), 0)
+    rises = np.where(np.diff(tally.values) < 1.5 * step, np.diff(tally.counts), 0)
     before, after = np.r_[0, rises], np.r_[rises, 0]
     limit = 2 * np.minimum(np.abs(before), np.abs(after)) * (before * after > 0)
-    return np.clip((before + after) / 2, -limit, limit) / counts
+    return np.clip((before + after) / 2, -limit, limit) / tally.counts
 
 
 def _sloped_uniform(slopes: Floats, rng: np.random.Generator) -> Floats:
     """Draws from the density ``1 + slope * (t - 1/2)`` on the unit interval."""
     levels, start = 1 - rng.random(len(slopes)), 1 - slopes / 2
     return 2 * levels / (start + np.sqrt(np.abs(start**2 + 2 * slopes * levels)))
-
-
-def _apparent_step(value: float) -> float:
-    """For a constant column: its last decimal place, to three figures at most."""
-    step = 1.0
-    while step > abs(value) / 100 and abs(np.sin(np.pi * (value / step))) > 1e-9 * min(
-        abs(value) / step, 1
-    ):
-        step /= 10
-    return max(step, 1e-9 * abs(value))

@@ -11,6 +11,7 @@ from .em import growing_mixtures, improve, log_densities, single_normal
 MAX_PARAMETERS = 25_000  # in one mixture; this bounds the cost of a fit and a score
 TRIAL_ROWS = 4000
 TRIAL_WORK = 56_000  # rows times components
+CATEGORY_WORK = 3  # times that, since categories take up the first components
 SIZE_PER_FEATURE = 7  # a few components already tell the warps of two features apart
 # Nats a parameter. A trial scores the mean of its best at each: the first suits an
 # average of many mixtures, and the second one plain mixture.
@@ -21,8 +22,8 @@ UNIVARIATE_BINS = 256
 
 def size_limit(rows: Rows, most: int) -> int:
     d = rows.n_features
-    affordable = MAX_PARAMETERS // ((d + 1) * (d + 2) // 2)
-    supported = rows.weights.sum() / (1.5 * (d + 3))
+    affordable = MAX_PARAMETERS // ((d + 1) * (d + 2) // 2 + (rows.sizes - 1).sum())
+    supported = rows.weights.sum() / (1.5 * (rows.n_columns + 3))
     return int(max(min(most, affordable, supported), 1))
 
 
@@ -32,14 +33,15 @@ def trial_mixture(rows: Rows, seed: int) -> tuple[Components, float]:
     Few rows in many columns have many local optima, so they get several tries.
     """
     rng = np.random.default_rng(seed)
-    n_tries = min(rows.n_features - 1, TRIAL_ROWS // len(rows), MAX_TRIES)
+    n_tries = min(rows.n_columns - 1, TRIAL_ROWS // len(rows), MAX_TRIES)
     fits, scores = zip(*(_try_sizes(rows, rng) for _ in range(n_tries)), strict=True)
     return fits[np.argmax(scores)], float(np.mean(scores))
 
 
 def _try_sizes(rows: Rows, rng: np.random.Generator) -> tuple[Components, float]:
     fits, scores = [], []
-    most = min(TRIAL_WORK // len(rows), SIZE_PER_FEATURE * rows.n_features)
+    work = TRIAL_WORK * (CATEGORY_WORK if len(rows.sizes) else 1)
+    most = min(work // len(rows), SIZE_PER_FEATURE * rows.n_columns)
     for components, fit in growing_mixtures(rows, size_limit(rows, most), rng):
         fits.append(components)
         scores.append(rows.weights.sum() * fit - TRIAL_COSTS * components.n_parameters)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from ..._persistence import require, require_array, stored
 from ..._typing import Floats
@@ -19,6 +20,7 @@ class Spline:
     slopes: Floats  # to the left and to the right of each knot; they differ at a step
     centre: float = 0.0
     scale: float = 1.0
+    power_tails: bool = False  # False only in models saved in format 1
 
     def __post_init__(self) -> None:
         require_array("x", self.x, np.float64, (None,))
@@ -41,6 +43,10 @@ class Spline:
     def inverse(self, z: Floats) -> Floats:
         return SplineTable([self]).inverse(z[:, None])[:, 0]
 
+    def cdf(self, x: Floats) -> Floats:
+        """Were the warped values standard normal."""
+        return ndtr(self.forward(x)[0])
+
     def then(self, outer: "Spline") -> "Spline":
         """``outer`` after this spline, tabulated at this one's knots."""
         z, log_slope = outer.forward(self.z)
@@ -55,4 +61,11 @@ def tabulate(x: Floats, z: Floats, left: Floats, right: Floats) -> Spline:
     """The spline through these knots, less any that rounding has made redundant."""
     rises = z[1:] > np.maximum.accumulate(z)[:-1] + 1e-12
     kept = np.flatnonzero(np.r_[True, rises])
-    return Spline(x[kept], z[kept], np.column_stack([left[kept], right[kept]]))
+    slopes = np.column_stack([left[kept], right[kept]])
+    return Spline(x[kept], z[kept], slopes, power_tails=True)
+
+
+def identity(size: int) -> Spline:
+    """Leaves the codes of a category as they are."""
+    ends = np.array([0.0, 2.0 ** np.ceil(np.log2(size + 1))])
+    return tabulate(ends, ends, np.ones(2), np.ones(2))

@@ -1,29 +1,34 @@
 """Learn the boosted model's parts, in order: splines, mixtures, partitions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from ..._parallel import ordered_map, row_chunks
-from ..._partition.flow import Flow, grow_tree
+from ..._parallel import ordered_map
+from ..._partition.flow import Flow
 from ..._typing import Floats, Mask
-from ..model import TrainingData
-from ..recording import Recording
-from .boosting import Booster, gentle_style, sharp_style
+from ..recording import kish_size
+from .boxes import fit_boxes, trial_gain
 from .columns import Candidates, propose_warps
-from .components import Rows
+from .conditionals import Corrector, map_rows
+from .correction import Correction
 from .dependence import collinear_columns, linked_groups, pairwise_dependence
-from .ensemble import count_held_out, fit_blend, to_mixture
+from .ensemble import fit_blend, to_mixture
 from .mixture import Mixture, standard_normal
-from .observations import observe
-from .selection import Plan, Trials, apply_warps
-from .warp import CHUNK_ROWS, Warp
+from .observations import Observations
+from .query import log_density_of_known
+from .selection import Plan, Trials
+from .spline import Spline
+from .tails import bound_tails
+from .warp import Warp
 
 MIN_ROWS_TO_BOOST = 200  # a tenth of fewer could not vouch for any partition
-BOOSTING_ROWS = 100_000  # mapping more to the cube costs more than it gains
 DEPENDENCE_VALUES = 200_000  # the pairwise tests cost rows times features squared
+NEGLIGIBLE_GAPS = 0.02  # a share too small to bias a margin
+MAX_MARGIN_COST = 0.15  # nats a row that the joint fit may lose to an exact margin
+CHECKING_ROWS = 300
 RELATION_WIDTH = 3e-4  # given to an exact linear relation, which has no density
 BOXES_HANDICAP = 10.0  # nats, since boxes look wrong unless they are right
 
@@ -36,58 +41,75 @@ class Learner:
     n_jobs: int | None
     report: Callable[[str], None]
 
-    def learn(
-        self, data: TrainingData, recording: Recording
-    ) -> tuple[Warp, Flow, Floats]:
+    def learn(self, data: Observations, bounds: Floats) -> tuple[Warp, Flow, Floats]:
         """The warp, the flow, and each feature's share of the gain."""
-        X, weights, columns = observe(data, recording, self.rng)
-        n_rows, d = X.shape
-        bounds = np.array([column.bounds for column in columns])
-        propose = partial(propose_warps, weights=weights)
-        candidates = ordered_map(propose, columns, self.n_jobs)
+        n_rows, d = data.X.shape
+        propose = partial(propose_warps, weights=data.weights)
+        candidates = ordered_map(propose, data.features, self.n_jobs)
         self.report(f"fitted {d} margin(s) to {n_rows} rows")
 
-        head = slice(DEPENDENCE_VALUES // max(d, 20))
-        dependence = pairwise_dependence(X[head], weights[head])
-        gains = _margin_gains(X, weights, candidates)
-        self._widen_degenerate(X, weights, candidates, collinear_columns(X[head]))
-        trials = Trials(X, weights, candidates, int(self.rng.integers(2**31)))
+        is_number = np.array([not feature.n_categories for feature in data.features])
+        dependence = self._dependence(data, is_number)
+        self._widen_collinear(data, candidates)
+        trials = Trials(data, candidates, int(self.rng.integers(2**31)))
         plans = self._plan(trials, dependence)
-        boosts = d > 1 and n_rows >= MIN_ROWS_TO_BOOST and self.max_partitions > 0
-        boxes = boosts and self._boxes_score(trials, bounds) > sum(
-            p.score for p in plans
-        )
-        if boxes:
-            plans = list(map(trials.plan_flat, range(d)))
-        warp, stand_in = self._fit_warps(plans, X, weights, bounds)
+        boosts = d > 1 and data.weights.sum() >= MIN_ROWS_TO_BOOST
+        boosts &= self.max_partitions > 0
+        boxes = _boxes_plans(trials, plans, is_number) if boosts else None
+        plans = boxes or plans
+        warp, stand_in = self._fit_warps(plans, trials)
 
+        gains = _margin_gains(trials) + _mixture_gains(plans, trials, dependence)
         flow = Flow(d, [], [])
-        if boosts:
-            U = self._to_cube(X[:BOOSTING_ROWS], warp, stand_in)
-            flow, cut_gains = self._boost(U, weights[:BOOSTING_ROWS], boxes)
-            gains += cut_gains
-        gains += _mixture_gains(plans, trials, dependence)
-        gains = np.maximum(gains, 0)
+        corrections: list[Correction] = []
+        if boxes:
+            rows = map_rows(data, warp, stand_in, self.rng, self.n_jobs)
+            flow, more = fit_boxes(rows, is_number)
+            self.report(f"1 partition(s) gain {more.sum():.3f} nats a row")
+            gains += more
+        targets = [j for j in warp.order[1:] if dependence[j].any()]
+        targets = [j for j in targets if not (flow.trees and is_number[j])]
+        if boosts and targets:
+            settings = self.learning_rate, self.rng, self.n_jobs, self.report
+            corrector = Corrector(self.max_partitions, *settings)
+            corrections, more = corrector.learn(
+                data, warp, stand_in, targets, dependence
+            )
+            gains += more
         splines = [
-            replace(spline, centre=column.centre, scale=column.scale)
-            for spline, column in zip(warp.splines, columns, strict=True)
+            replace(spline, centre=feature.centre, scale=feature.scale)
+            for spline, feature in zip(warp.splines, data.features, strict=True)
         ]
-        in_user_units = Warp(splines, warp.mixtures, data.bounds)
+        gains = np.maximum(gains, 0)
+        in_user_units = Warp(splines, warp.mixtures, bounds, corrections)
         return in_user_units, flow, gains / (gains.sum() or 1)
 
-    def _widen_degenerate(
-        self, X: Floats, weights: Floats, candidates: list[Candidates], collinear: Mask
+    def _dependence(self, data: Observations, is_number: Mask) -> Floats:
+        head = slice(DEPENDENCE_VALUES // max(len(is_number), 20))
+        X = data.X[head].copy()
+        X[:, ~is_number] += self.rng.random(X[:, ~is_number].shape)
+        repeats = np.array([feature.repeats for feature in data.features])
+        varies = [1 not in (len(f.levels), f.n_categories) for f in data.features]
+        dependence = pairwise_dependence(
+            X, data.weights[head], repeats * _rows_per_observation(data)
+        )
+        return dependence * np.outer(varies, varies)
+
+    def _widen_collinear(
+        self, data: Observations, candidates: list[Candidates]
     ) -> None:
-        """Give constants and exact relations a width, or later stages chase them."""
-        for j, (linear, _, flat) in enumerate(candidates):
-            if not X[:, j].any():
-                X[:, j] = self.rng.standard_normal(len(X))
-            elif collinear[j]:
-                X[:, j] += self.rng.normal(0, RELATION_WIDTH, len(X))
-                # A bend would weigh each point of the line twice by its slope, so it
-                # is kept only where it gains a whole nat a row.
-                if flat.score - linear.score < weights.sum():
-                    candidates[j] = Candidates(linear, linear, linear)
+        """Give exact relations a width, or later stages chase them."""
+        X, features = data.X, data.features
+        exact = [j for j, f in enumerate(features) if not (f.n_categories or f.piled)]
+        head = X[: DEPENDENCE_VALUES // max(X.shape[1], 20), exact]
+        for j in np.compress(collinear_columns(head), exact).astype(int):
+            linear, _, flat = candidates[j]
+            X[:, j] += self.rng.normal(0, RELATION_WIDTH, len(X))
+            X[:, j] = X[:, j].clip(*features[j].bounds)
+            # A bend would weigh each point of the line twice by its slope, so it
+            # is kept only where it gains a whole nat a row.
+            if flat.score - linear.score < data.weights.sum():
+                candidates[j] = Candidates(linear, linear, linear)
 
     def _plan(self, trials: Trials, dependence: Floats) -> list[Plan]:
         groups = linked_groups(dependence)
@@ -98,20 +120,9 @@ class Learner:
             if len(group) > 1
         ]
 
-    def _boxes_score(self, trials: Trials, bounds: Floats) -> float:
-        """The trial score of one sharp partition of the flattened columns."""
-        d, splines = len(bounds), [warps.flat.spline for warps in trials.candidates]
-        flat = Warp(splines, [standard_normal([*range(d)])], bounds)
-        style = replace(sharp_style(trials.weights.sum(), d), tries=2)
-        U = flat.forward(trials.X)[0]
-        tree, _, gains = grow_tree(U, trials.weights, style, self.rng)
-        penalty = style.penalty * (tree.n_leaves - 1) + BOXES_HANDICAP
-        return sum(map(trials.flat_score, range(d))) + gains.sum() - penalty
-
-    def _fit_warps(
-        self, plans: list[Plan], X: Floats, weights: Floats, bounds: Floats
-    ) -> tuple[Warp, Warp]:
+    def _fit_warps(self, plans: list[Plan], trials: Trials) -> tuple[Warp, Warp]:
         """The warp, and a stand-in for it that has not overfitted the held-out rows."""
+        data = trials.data
         warps = {j: warp for plan in plans for j, warp in plan.warps.items()}
         normal = [j for plan in plans if not plan.blocks for j in plan.warps]
         pairs: list[tuple[Mixture, ...]] = []
@@ -123,47 +134,87 @@ class Learner:
                     blends = ([(plan.components, 1.0)],) * 2
                 else:
                     self.report(f"fitting mixtures to features {sorted(block)}")
-                    rows = Rows.of(apply_warps(X, warps, block), weights, self.n_jobs)
-                    blends = fit_blend(rows, self.rng, self.report)
+                    rows = replace(trials.rows(warps, block, None), n_jobs=self.n_jobs)
+                    blends = fit_blend(rows, data.places, self.rng, self.report)
                 n_given = int(block is not plan.blocks[0])
                 pairs.append(tuple(to_mixture(b, block, n_given) for b in blends))
+        bounds = np.array([feature.bounds for feature in data.features])
         splines = [warps[j].spline for j in range(len(warps))]
-        for mixture, _ in pairs:
-            # An edge lies in the mixture's far tail, where a small misfit would be a
-            # dip or a spike. Undoing the mixture's own margin restores the column's.
-            for j in mixture.columns[mixture.n_given :].tolist():
-                if warps[j].edged and j not in normal:
-                    splines[j] = splines[j].then_inverse(mixture.normal_scores(j))
+        warp = Warp(splines, [mixture for mixture, _ in pairs], bounds)
+        margins = {
+            j: mixture.margin([j])
+            for mixture in warp.mixtures
+            for j in mixture.columns[mixture.n_given :].tolist()
+        }
+        # Undoing the mixture's own margin gives a column exactly its flat one. With
+        # gaps, that describes only the rows that have a value.
+        is_whole = np.isnan(data.X).mean(axis=0) <= NEGLIGIBLE_GAPS
+        exact = {
+            j: trials.candidates[j].flat.spline.then_inverse(margin.normal_scores())
+            for j, margin in margins.items()
+            if warps[j].exact and is_whole[j] and j not in normal
+        }
+        splines = _with_harmless(warp, exact, data)
+        for j, margin in margins.items():
+            splines[j] = bound_tails(splines[j], margin, data.features[j], data.weights)
         warp, stand_in = (Warp(splines, [*m], bounds) for m in zip(*pairs, strict=True))
         return warp, stand_in
 
-    def _to_cube(self, X: Floats, warp: Warp, stand_in: Warp) -> Floats:
-        held, rest = np.split(X, [count_held_out(len(X))])
-        parts = ordered_map(
-            lambda chunk: warp.forward(rest[chunk])[0],
-            row_chunks(len(rest), CHUNK_ROWS),
-            self.n_jobs,
-        )
-        return np.concatenate([stand_in.forward(held)[0], *parts])
 
-    def _boost(self, U: Floats, weights: Floats, boxes: bool) -> tuple[Flow, Floats]:
-        booster = Booster(U, weights, self.rng, self.n_jobs)
-        if boxes:
-            style = sharp_style(weights.sum(), U.shape[1])
-            booster.boost(style, self.max_partitions, self.report)
-        n_sharp = len(booster.trees)
-        booster.boost(
-            gentle_style(self.learning_rate), self.max_partitions, self.report
-        )
-        flow, gains = booster.best_flow(n_sharp)
-        self.report(f"kept {len(flow.trees)} partition(s)")
-        return flow, gains
+def _with_harmless(
+    warp: Warp, changes: dict[int, Spline], data: Observations
+) -> list[Spline]:
+    """The splines with these changes, less any that moves rows off a tight relation."""
+    X, weights = data.X[:CHECKING_ROWS], data.weights[:CHECKING_ROWS]
+    flow = Flow(X.shape[1], [], [])
+
+    def changed(features: Container[int]) -> list[Spline]:
+        return [changes[j] if j in features else s for j, s in enumerate(warp.splines)]
+
+    def score(features: Container[int]) -> float:
+        scores = log_density_of_known(replace(warp, splines=changed(features)), flow, X)
+        return float(np.average(scores, weights=weights))
+
+    if not changes or score(changes) > (least := score([]) - MAX_MARGIN_COST):
+        return changed(changes)
+    return changed([j for j in changes if score([j]) > least])
 
 
-def _margin_gains(X: Floats, weights: Floats, candidates: list[Candidates]) -> Floats:
+def _rows_per_observation(data: Observations) -> float:
+    return kish_size(data.weights) / data.weights.sum()
+
+
+def _boxes_plans(
+    trials: Trials, plans: list[Plan], is_number: Mask
+) -> list[Plan] | None:
+    """Plans with no mixture of numbers, if one partition of them does better."""
+    numbers = np.flatnonzero(is_number).tolist()
+    rivals = [plan for plan in plans if is_number[list(plan.warps)].all()]
+    whole = ~np.isnan(trials.X[:, numbers]).any(axis=1)
+    if len(numbers) < 2 or sum(len(plan.warps) for plan in rivals) < len(numbers):
+        return None
+    if any(feature.is_heaped for feature in trials.data.features):
+        return None  # no rows are held out, so boxes would close in on each heap
+    # A partition learns from whole rows, which must not be a biased few.
+    if whole.mean() < 1 - NEGLIGIBLE_GAPS:
+        return None
+    U = np.column_stack(
+        [trials.candidates[j].flat.spline.cdf(trials.X[whole, j]) for j in numbers]
+    )
+    flat = list(map(trials.plan_flat, numbers))
+    gain = trial_gain(U, trials.weights[whole], is_number[numbers]) - BOXES_HANDICAP
+    if gain + sum(plan.score for plan in flat) < sum(plan.score for plan in rivals):
+        return None
+    return flat + [plan for plan in plans if plan not in rivals]
+
+
+def _margin_gains(trials: Trials) -> Floats:
     """Each column's own gain per observation, over a uniform density on its range."""
-    scores = np.array([warps.flat.score for warps in candidates]) / weights.sum()
-    return np.maximum(scores + np.log(np.maximum(np.ptp(X, axis=0), 1e-300)), 0)
+    X, weights = trials.X, trials.weights
+    ranges = np.fmax.reduce(X) - np.fmin.reduce(X) + (trials.n_categories > 0)
+    scores = trials.flat_scores.copy()
+    scores += weights @ ~np.isnan(X) * np.log(np.fmax(ranges, 1e-300))
+    return np.maximum(scores / weights.sum(), 0)
 
 
 def _mixture_gains(plans: list[Plan], trials: Trials, dependence: Floats) -> Floats:
@@ -171,6 +222,6 @@ def _mixture_gains(plans: list[Plan], trials: Trials, dependence: Floats) -> Flo
     gains, strength = np.zeros(len(dependence)), dependence.sum(axis=1) + 1e-300
     for plan in plans:
         group = list(plan.warps)
-        gain = max(plan.score - sum(map(trials.flat_score, group)), 0)
+        gain = max(plan.score - trials.flat_scores[group].sum(), 0)
         gains[group] = gain * strength[group] / strength[group].sum()
     return gains / trials.weights.sum()

@@ -1,14 +1,16 @@
-"""The learned map from rows to the unit cube: splines, then Gaussian mixtures."""
+"""The learned map from rows to the unit cube: splines, then mixtures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri
 
 from ..._persistence import require, require_array, stored
-from ..._typing import Floats
+from ..._typing import Floats, Integers, Mask
 from ._rosenblatt import MixtureMap, Mode
 from ._spline import SplineTable
+from .correction import Correction
 from .mixture import Mixture
 from .spline import Spline
 
@@ -21,69 +23,129 @@ class Warp:
     splines: list[Spline]
     mixtures: list[Mixture]
     bounds: Floats
+    corrections: list[Correction] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         d = len(self.splines)
         require_array("bounds", self.bounds, np.float64, (d, 2))
         modelled: list[int] = []
         for mixture in self.mixtures:
-            columns = mixture.columns.tolist()
-            given = set(columns[: mixture.n_given])
+            given = set(mixture.columns[: mixture.n_given].tolist())
             require(given <= set(modelled), "a mixture is given a later column")
-            modelled += columns[mixture.n_given :]
+            modelled += mixture.modelled
         require(d > 0 and sorted(modelled) == [*range(d)], "a warp's columns differ")
+        for correction in self.corrections:
+            earlier = modelled[: modelled.index(correction.column)]
+            correction.check(d, set(earlier), self.n_categories[correction.column])
+
+    @cached_property
+    def order(self) -> list[int]:
+        """Each column's law is given the ones before it."""
+        return [j for mixture in self.mixtures for j in mixture.modelled]
+
+    @cached_property
+    def is_changed(self) -> Mask:
+        """In that order, the columns whose law is not that of one plain mixture."""
+        changed = np.isfinite(self.bounds).sum(axis=1) > 0
+        changed[[correction.column for correction in self.corrections]] = True
+        changed[[m.modelled[0] for m in self.mixtures if m.n_given]] = True
+        return changed[self.order]
+
+    @cached_property
+    def n_categories(self) -> Integers:
+        sizes = np.zeros(len(self.splines), np.intp)
+        for mixture in self.mixtures:
+            sizes[mixture.labels] = mixture.sizes
+        return sizes
 
     @cached_property
     def _table(self) -> SplineTable:
         return SplineTable(self.splines)
 
     @cached_property
-    def _map(self) -> MixtureMap:
+    def _limits(self) -> Floats:
         limits = self._table.forward(self.bounds.T)[0].T
-        limits = np.where(np.isfinite(self.bounds), limits, self.bounds)
-        return MixtureMap(self.mixtures, np.ascontiguousarray(limits))
+        return np.where(np.isfinite(self.bounds), limits, self.bounds).copy()
+
+    @cached_property
+    def _map(self) -> MixtureMap:
+        return MixtureMap(self.mixtures, self.corrections, self._limits)
 
     @cached_property
     def bounded(self) -> bool:
         return bool(np.isfinite(self.bounds).any())
 
+    def to_scores(self, X: Floats) -> tuple[Floats, Floats]:
+        """The rows through the splines, and the log Jacobian: -inf out of bounds."""
+        Z, log_jacobian = self._table.forward(X)
+        return Z, self._confined(X, log_jacobian)
+
+    def from_scores(self, Z: Floats) -> Floats:
+        X = self._table.inverse(Z)
+        return np.clip(X, *self.bounds.T) if self.bounded else X
+
     def log_density(self, X: Floats) -> Floats:
         """The log Jacobian alone, which is much cheaper than ``forward``."""
-        Z, log_jacobian = self._table.forward(X)
+        Z, log_jacobian = self.to_scores(X)
         self._map.run(Mode.DENSITY, Z, Z, log_jacobian)
-        return self._confined(X, log_jacobian)
+        return log_jacobian
 
     def forward(self, X: Floats) -> tuple[Floats, Floats]:
-        Z, log_jacobian = self._table.forward(X)
-        U = np.empty_like(Z)
-        self._map.run(Mode.FORWARD, Z, U, log_jacobian)
-        return U, self._confined(X, log_jacobian)
+        Z, log_jacobian = self.to_scores(X)
+        U, log_density = self.to_cube(Z)
+        return U, log_density + log_jacobian
 
-    def inverse(self, U: Floats) -> Floats:
-        return self._to_rows(Mode.INVERSE, U)
+    def to_cube(
+        self, Z: Floats, classes: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """Each number's uncorrected conditional CDF, and the scores' log density.
+
+        ``classes`` gets the cumulative probabilities of each correction's classes.
+        """
+        U, log_density = np.full(Z.shape, 0.5), np.zeros(len(Z))
+        self._map.run(Mode.FORWARD, Z, U, log_density, classes)
+        return U, log_density
+
+    def log_ratios(self, Z: Floats) -> Floats:
+        """What bounds and corrections add to each column's conditional log density."""
+        ratios = np.zeros(Z.shape)
+        self._map.run(Mode.RATIO, Z, ratios, np.zeros(len(Z)))
+        ratios[(self._limits[:, 0] > Z) | (self._limits[:, 1] < Z)] = -np.inf
+        return ratios
+
+    def inverse(self, U: Floats, monotone: bool = True) -> Floats:
+        """Unless ``monotone``, it is just a quicker way from uniform U to draws."""
+        return self._to_rows(Mode.INVERSE, U, monotone)
 
     def draw(self, noise: Floats, picks: Floats) -> Floats:
-        """Rows of an unbounded warp, with no equation to solve.
+        """Rows of a warp with no bounds or corrections, with no equation to solve.
 
         The noise is normal, and uniform ``picks`` choose a component of each mixture.
         """
         return self._to_rows(Mode.DRAW, np.hstack([noise, picks]))
 
+    def quantiles(self, j: int, levels: Floats) -> Floats:
+        """Of a number's own mixture, leaving aside what changes its law."""
+        mixture = next(m for m in self.mixtures if j in m.modelled)
+        scores = mixture.margin([j]).normal_scores().inverse(ndtri(levels))
+        return self.splines[j].inverse(scores)
+
     def margin(self, features: list[int]) -> "Warp | None":
         """The warp of these features alone, where it has a closed form."""
-        if self.bounded or any(m.n_given for m in self.mixtures):
+        last = max(map(self.order.index, features))
+        # What happens to later columns cannot change the law of earlier ones.
+        if self.is_changed[: last + 1].any():
             return None
-        used = [m for m in self.mixtures if np.isin(m.columns, features).any()]
+        used = [m for m in self.mixtures if set(m.modelled) & set(features)]
         mixtures = [mixture.margin(features) for mixture in used]
         return Warp(
             [self.splines[j] for j in features], mixtures, self.bounds[features]
         )
 
-    def _to_rows(self, mode: Mode, U: Floats) -> Floats:
-        Z = np.empty((len(U), len(self.splines)))
-        self._map.run(mode, Z, U, np.zeros(len(U)))
-        X = self._table.inverse(Z)
-        return np.clip(X, *self.bounds.T) if self.bounded else X
+    def _to_rows(self, mode: Mode, U: Floats, monotone: bool = True) -> Floats:
+        Z = np.zeros((len(U), len(self.splines)))
+        self._map.run(mode, Z, U, np.zeros(len(U)), None, monotone)
+        return self.from_scores(Z)
 
     def _confined(self, X: Floats, log_density: Floats) -> Floats:
         if self.bounded:

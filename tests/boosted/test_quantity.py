@@ -1,0 +1,152 @@
+"""The density is that of the quantity, however it was written down."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import signal, stats
+from sklearn.datasets import load_iris
+
+from skpartition import AdaptivePartitionDensity as Density
+
+
+def divergence(model, law, rng):
+    fresh = law.rvs(size=(10_000, model.n_features_in_), random_state=rng)
+    return np.mean(law.logpdf(fresh).sum(axis=1) - model.score_samples(fresh))
+
+
+def count_peaks(model, low, high):
+    masses = np.diff(model.cdf(np.linspace(low, high, 400)))
+    return len(signal.find_peaks(masses, prominence=0.3 * masses.mean())[0])
+
+
+def reported(x, rng):
+    step = rng.choice([1, 10, 50, 100], x.shape)
+    return np.round(x / step) * step
+
+
+def test_heaps_on_round_numbers_are_smoothed(rng):
+    law = stats.gamma(5, scale=130)
+    model = Density().fit(reported(law.rvs((4000, 1), random_state=rng), rng))
+    assert abs(divergence(model, law, rng)) < 0.01
+    assert np.ptp(model.score_samples([[600], [604]])) < 0.05
+
+
+def test_heaps_are_smoothed_beside_other_columns(rng):
+    X = rng.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], 3000)
+    model = Density().fit(reported(1000 + 250 * X, rng))
+    assert [count_peaks(model.marginal(j), 400, 1600) for j in (0, 1)] == [1, 1]
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize("n_repeated", [1, 2])
+def test_subjects_count_once(n_repeated, shuffled, rng):
+    subjects = rng.normal(size=(150, n_repeated)).repeat(12, axis=0)
+    X = np.c_[subjects, rng.normal(size=1800)]
+    model = Density().fit(rng.permutation(X) if shuffled else X)
+    assert divergence(model, stats.norm, rng) < 0.06
+
+
+def test_components_do_not_settle_on_subjects(rng):
+    """Pupils of one school share three columns, and their own follow a tight rule."""
+    school = rng.integers(0, 70, 1500)
+    shared = np.c_[:70, rng.normal(size=(70, 2))][school]
+    X = np.c_[shared, rng.uniform(-3, 3, 1500)]
+    X = np.c_[X, rng.normal(np.sin(2 * X[:, 3]) + X[:, 1], 0.03)]
+    model = Density(max_partitions=0).fit(X)
+    assert max(count_peaks(model.marginal(j), -2, 2) for j in (1, 2)) <= 4
+
+
+def test_a_category_that_names_the_subjects_keeps_their_values(rng):
+    lengths, route = rng.integers(100, 3000, 80), rng.integers(0, 80, 4000)
+    X = np.c_[route, lengths[route], rng.normal(size=4000)]
+    model = Density(categorical_features=[0]).fit(X)
+    on, off = (model.score_samples(X[:200] + np.array([0, k, 0])) for k in (0, 40))
+    assert np.median(on - off) > 3
+
+
+def test_a_slow_chain_is_no_worse_than_its_thinned_self(rng):
+    excess = []
+    for _ in range(3):
+        X = signal.lfilter([0.2], [1, -0.98], rng.normal(size=(5500, 2)), axis=0)[500:]
+        whole, thinned = (Density().fit(rows) for rows in (X, X[::50]))
+        excess.append(
+            np.subtract(*(divergence(m, stats.norm, rng) for m in (whole, thinned)))
+        )
+    assert np.mean(excess) < 0.02
+
+
+def test_near_copies_are_one_row(rng):
+    X = rng.normal(rng.normal(size=(250, 3)).repeat(4, axis=0), 1e-5)
+    assert divergence(Density().fit(rng.permutation(X)), stats.norm, rng) < 0.08
+
+
+@pytest.mark.parametrize("method", ["boosted", "sieve"])
+@pytest.mark.parametrize("values", [[1, 2, 5, 10, 20, 50], [25, 33, 50, 66, 75, 100]])
+def test_each_of_few_values_keeps_its_probability(values, method, rng):
+    x = rng.choice(values, 3000)
+    model = Density(method=method).fit(x[:, None])
+    masses = [model.probability(value - 0.5, value + 0.5) for value in values]
+    assert_allclose(masses, [np.mean(x == value) for value in values], atol=0.004)
+
+
+def test_few_values_keep_their_probability_beside_other_columns(rng):
+    x = rng.choice([0, 1, 2, 3, 4, 8, 12], 600, p=[0.4, 0.05, 0.2, 0.05, 0.1, 0.1, 0.1])
+    model = Density(max_partitions=0).fit(np.c_[x, rng.normal(x, 3)]).marginal(0)
+    cuts = np.arange(-0.5, 13)
+    assert_allclose(model.cdf(cuts), np.mean(x[:, None] < cuts, axis=0), atol=0.01)
+
+
+def test_a_constant_holds_all_the_mass(rng):
+    model = Density().fit(np.c_[np.full(150, 1999), rng.normal(size=150)])
+    assert model.marginal(0).probability(1998.5, 1999.5) > 0.99
+
+
+def test_a_point_mass_does_not_leak_past_its_edge(rng):
+    X = rng.multivariate_normal([0, 0], [[1, 0.7], [0.7, 1]], 2000)
+    X[:, 0] = X[:, 0].clip(-0.5)
+    below, through = Density().fit(X).marginal(0).cdf([-0.5001, -0.495])
+    assert below < 0.01
+    assert through == pytest.approx(np.mean(X[:, 0] == -0.5), abs=0.01)
+
+
+def test_a_rare_far_cluster_is_one_place(rng):
+    X = rng.normal(size=(20_000, 3))
+    X[rng.choice(20_000, 30)] += 20
+    cluster, empty = Density().fit(X).score_samples([[20, 20, 20], [20, 0, 0]])
+    assert cluster == pytest.approx(np.log(30 / 20_000) - 2.76, abs=1.2)
+    assert cluster > empty + 5
+
+
+@pytest.mark.parametrize("bounds", [None, (0, None)])
+def test_values_piled_near_zero(bounds, rng):
+    law = stats.gamma(0.05)
+    model = Density(bounds=bounds).fit(law.rvs((1000, 2), random_state=rng))
+    assert -0.05 < divergence(model, law, rng) < 0.25
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: load_iris().data,
+        lambda rng: rng.lognormal(rng.normal(size=(100, 1)), 1, (100, 3)),
+        lambda rng: np.r_[rng.normal(size=(300, 2)), [[1e3, 0]]],
+        lambda rng: np.c_[rng.random(500) < 0.02, rng.normal(size=500)],
+    ],
+    ids=["iris", "skewed", "outlier", "rare flag"],
+)
+def test_draws_are_about_as_spread_as_the_data(draw, rng):
+    X = draw(rng)
+    ratios = Density().fit(X).sample(200_000, 0).std(axis=0) / X.std(axis=0)
+    assert ratios.max() < 1.35
+
+
+def test_parity_of_three_columns(rng):
+    X = rng.random((20_000, 5))
+    train, fresh = np.split(X[(X[:, ::2] > 0.5).sum(axis=1) % 2 == 1], [7000])
+    assert np.log(2) - Density().fit(train).score_samples(fresh).mean() < 0.03
+
+
+def test_the_sieve_ignores_an_offset(rng):
+    X = rng.normal(0, [0.4, 3, 20], (1000, 3)).round(1)
+    a, b = (Density(method="sieve").fit(Z).score_samples(Z) for Z in (X, X + 273.15))
+    assert_allclose(a, b, atol=1e-6)
