@@ -8,6 +8,7 @@ from importlib.metadata import version
 SECTIONS = [
     "density_accuracy",
     "density_ablation",
+    "density_tables",
     "regression_accuracy",
     "sieve_accuracy",
     "speed",
