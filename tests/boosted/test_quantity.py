@@ -150,3 +150,11 @@ def test_the_sieve_ignores_an_offset(rng):
     X = rng.normal(0, [0.4, 3, 20], (1000, 3)).round(1)
     a, b = (Density(method="sieve").fit(Z).score_samples(Z) for Z in (X, X + 273.15))
     assert_allclose(a, b, atol=1e-6)
+
+
+def test_a_far_cluster_that_the_first_rows_miss():
+    rng = np.random.default_rng(21)
+    X = rng.normal(size=(100_000, 3))
+    X[:100] += 20
+    model = Density().fit(rng.permutation(X))
+    assert np.subtract(*model.score_samples([[20, 20, 20], [20, 0, 0]])) > 5

@@ -26,6 +26,8 @@ MIN_WHOLE_SHARE = 0.25  # of rows with no gap, on which the warps are chosen aga
 # n ** -0.2. Narrower ones would each settle on a heap or a subject. The floor is lower
 # where the ties are less than twice those of chance.
 LEAST_BANDWIDTH = 0.9
+FAR = 12  # half quartile ranges, or eight deviations, in two columns at once
+MAX_FAR_ROWS = 400  # with more, the first rows hold enough of them
 MAX_UNIVARIATE_SIZE = 16
 # Of Schwarz's penalty: all of it smooths away real shoulders in small samples.
 UNIVARIATE_COST = 0.8
@@ -47,6 +49,17 @@ def best_of(plans: list[Plan]) -> Plan:
     return max(plans, key=lambda plan: plan.score)
 
 
+def _trial_rows(data: Observations, is_number: Mask) -> tuple[Floats, Floats]:
+    """The first rows. A far cluster that they might miss is there whole, and light."""
+    X, weights = data.X, data.weights
+    is_far = (np.abs(X[:, is_number]) > FAR).sum(axis=1) > 1
+    if len(X) <= TRIAL_ROWS or not 0 < is_far.sum() <= MAX_FAR_ROWS:
+        return X[:TRIAL_ROWS], weights[:TRIAL_ROWS]
+    near = np.flatnonzero(~is_far)[: TRIAL_ROWS - is_far.sum()]
+    light = weights[is_far] * (len(near) / (len(X) - is_far.sum()))
+    return np.r_[X[near], X[is_far]], np.r_[weights[near], light]
+
+
 class Trials:
     """Compares plans, on standardised rows in random order."""
 
@@ -55,7 +68,7 @@ class Trials:
     ) -> None:
         self.data, self.candidates, self.seed = data, candidates, seed
         self.n_categories = np.array([f.n_categories for f in data.features])
-        self.X, self.weights = data.X[:TRIAL_ROWS], data.weights[:TRIAL_ROWS]
+        self.X, self.weights = _trial_rows(data, self.n_categories == 0)
         self.share = self.weights.sum() / data.weights.sum()
 
     @cached_property
@@ -79,7 +92,7 @@ class Trials:
         """A lone column takes a mixture only if that describes it more briefly."""
         linear, curved, flat = self.candidates[j]
         if self.n_categories[j]:
-            table = single_normal(self.rows({j: flat}, [j], None))
+            table = single_normal(self.rows({j: flat}, [j], whole=True))
             return Plan({j: flat}, [[j]], self.flat_scores[j], table)
         known = ~np.isnan(self.data.X[:, j])
         x = self.data.X[known, j]
@@ -127,16 +140,15 @@ class Trials:
             -flat.penalty,
         )
 
-    def rows(
-        self, warps: Warps, block: list[int], limit: int | None = TRIAL_ROWS
-    ) -> Rows:
-        """The first rows of a block, whose categories come first, warped."""
-        X, features = self.data.X[:limit], [self.data.features[j] for j in block]
+    def rows(self, warps: Warps, block: list[int], whole: bool = False) -> Rows:
+        """The trial rows, or the ``whole`` data, warped. Categories come first."""
+        source = self.data if whole else self
+        X, features = source.X, [self.data.features[j] for j in block]
         Z = np.column_stack([warps[j].spline.forward(X[:, j])[0] for j in block])
         sizes = [feature.n_categories for feature in features if feature.n_categories]
         bandwidth = LEAST_BANDWIDTH * len(self.data.X) ** -0.2
         floors = [(bandwidth * f.is_heaped * min(f.ties, 1)) ** 2 for f in features]
-        return Rows.of(Z, self.data.weights[:limit], sizes, floors)
+        return Rows.of(Z, source.weights, sizes, floors)
 
     def _try(self, blocks: list[list[int]], warps: Warps) -> Plan:
         score = self._jacobian(warps)

@@ -30,6 +30,7 @@ NEGLIGIBLE_GAPS = 0.02  # a share too small to bias a margin
 MAX_MARGIN_COST = 0.15  # nats a row that the joint fit may lose to an exact margin
 CHECKING_ROWS = 300
 RELATION_WIDTH = 3e-4  # given to an exact linear relation, which has no density
+MIN_BOXES_GAIN = 0.05  # nats a row; a few odd rows do not make a density of boxes
 BOXES_HANDICAP = 10.0  # nats, since boxes look wrong unless they are right
 
 
@@ -134,7 +135,9 @@ class Learner:
                     blends = ([(plan.components, 1.0)],) * 2
                 else:
                     self.report(f"fitting mixtures to features {sorted(block)}")
-                    rows = replace(trials.rows(warps, block, None), n_jobs=self.n_jobs)
+                    rows = replace(
+                        trials.rows(warps, block, whole=True), n_jobs=self.n_jobs
+                    )
                     blends = fit_blend(rows, data.places, self.rng, self.report)
                 n_given = int(block is not plan.blocks[0])
                 pairs.append(tuple(to_mixture(b, block, n_given) for b in blends))
@@ -203,6 +206,8 @@ def _boxes_plans(
     )
     flat = list(map(trials.plan_flat, numbers))
     gain = trial_gain(U, trials.weights[whole], is_number[numbers]) - BOXES_HANDICAP
+    if gain < MIN_BOXES_GAIN * trials.weights.sum():
+        return None
     if gain + sum(plan.score for plan in flat) < sum(plan.score for plan in rivals):
         return None
     return flat + [plan for plan in plans if plan not in rivals]
