@@ -21,6 +21,10 @@ def is_lazy_frame(X: Any) -> bool:
     return hasattr(X, "map_partitions") and hasattr(X, "columns")
 
 
+def is_dask(X: Any) -> bool:
+    return is_lazy(X) or is_lazy_frame(X)
+
+
 def _whole_rows(X: Any) -> Any:
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D array, got a {X.ndim}D Dask array instead.")
@@ -35,8 +39,13 @@ def _apply_to_rows(block: Any, function: Callable[[Any], Any], n_outputs: int) -
 
 def map_rows(function: Callable[[Any], Any], X: Any, n_outputs: int = 1) -> Any:
     """Lazily apply ``function``, which gives one vector or a tuple of vectors."""
-    columns = _map_blocks(_apply_to_rows, X, n_outputs, function, n_outputs)
+    columns = map_columns(function, X, n_outputs)
     return columns[:, 0] if n_outputs == 1 else tuple(columns.T)
+
+
+def map_columns(function: Callable[[Any], Any], X: Any, n_outputs: int) -> Any:
+    """The same, with the vectors as the columns of one array."""
+    return _map_blocks(_apply_to_rows, X, n_outputs, function, n_outputs)
 
 
 def map_table(function: Callable[[Any], Any], X: Any) -> Any:

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, DensityMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._blocks import is_lazy, is_lazy_frame, map_rows
+from .._blocks import is_dask, map_rows
 from .._columns import Layout, Schema, read_query, read_training
 from .._parallel import ordered_map, row_chunks
 from .._persistence import VersionedState, require
@@ -267,7 +267,7 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             Natural logarithms; minus infinity outside ``bounds``.
         """
         model = self._fitted_model()
-        if is_lazy(X) or is_lazy_frame(X):
+        if is_dask(X):
             frozen = object.__new__(type(self))  # which a later fit cannot change
             frozen.__dict__.update(self.__dict__)
             return map_rows(frozen.score_samples, X)

@@ -1,5 +1,6 @@
 """RegressionDisplay: the data and the fit, with one panel for each term."""
 
+from functools import partial
 from itertools import islice
 from typing import Any, Self
 
@@ -157,7 +158,7 @@ class RegressionDisplay:
         n_columns = -(-n_panels // n_rows)
         if ax is None:
             size = PANEL_INCHES[0] * n_columns + 0.5, PANEL_INCHES[1] * n_rows + 0.5
-            size = size if n_panels > 1 else (6, 3.8)
+            size = size if n_panels > 1 else (7, 3.8)
             ax = import_pyplot().subplots(figsize=size, layout="constrained")[1]
         self.ax_, self.figure_, self.features_ = ax, ax.figure, list(self.panels)
         axes = [ax] if n_panels == 1 else _split(ax, n_rows, n_columns, n_panels)
@@ -203,26 +204,19 @@ def _vertical_range(panels: Any) -> tuple[float, float] | None:
 
 
 def _add_legend(first: Any, axes: list[Any], n_columns: int) -> None:
-    """Above the first panel, where it covers nothing."""
+    """Beside a lone panel, or above the first, where it covers nothing."""
     handles: dict[str, Any] = {}
     for ax in axes:
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
             handles.setdefault(label, handle)
-    legend = first.legend(
-        handles.values(),
-        handles,
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        frameon=False,
-        ncols=3 if n_columns == 1 else 6,
-        fontsize="small",
-        borderpad=0,
-        handlelength=1.3,
-        columnspacing=1,
-        handletextpad=0.4,
+    legend = partial(
+        first.legend, handles.values(), handles, frameon=False, fontsize="small"
     )
-    if (
-        n_columns > 1
-    ):  # it may run on above the next panel, and a blank title makes room
-        legend.set_in_layout(False)
-        first.set_title(" ")
+    if n_columns == 1:
+        legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=1.3)
+        return
+    # It may run on above the next panel, and a blank title makes room.
+    legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=6, borderpad=0).set_in_layout(
+        False
+    )
+    first.set_title(" ")

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._blocks import is_lazy, map_rows
+from .._blocks import is_dask, map_columns, map_rows
 from .._columns import Schema, read_query, read_training
 from .._persistence import VersionedState, require
 from .._typing import Floats
@@ -176,9 +176,9 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
         settings = check_settings(self)
-        if any(map(is_lazy, (X, y, sample_weight))):
+        if any(map(is_dask, (X, y, sample_weight))):
             raise TypeError(
-                "fit needs all rows in memory, and will not gather a Dask array. Call "
+                "fit needs all rows in memory, and will not gather them from Dask. Call "
                 ".compute() on it, or on a sample of its rows. predict accepts one."
             )
         if y is None:
@@ -222,7 +222,7 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Query rows. A Dask array gives lazy results.
+            Query rows. A Dask array or frame gives lazy results.
         return_std : bool, default=False
             Whether to return the standard deviation too.
 
@@ -238,7 +238,7 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
             check_is_fitted(self, "components_")
         if not return_std and (sums := self._plain_sums(X)) is not None:
             return sums if self.link_ == "identity" else links.to_mean(self.link_, sums)
-        if is_lazy(X):
+        if is_dask(X):
             predict = partial(copy.copy(self).predict, return_std=return_std)
             return map_rows(predict, X, 2 if return_std else 1)
         rows = self._read(X)
@@ -251,7 +251,7 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Query rows. A Dask array gives a lazy result.
+            Query rows. A Dask array or frame gives a lazy result.
         coverage : float, default=0.95
             The chance that it holds the y of a row of average weight, or of weight 1 if
             ``noise`` is a number. Each side leaves out half of the rest.
@@ -263,9 +263,9 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         """
         check_is_fitted(self, "components_")
         check_number("coverage", coverage, positive=True, high=0.999999)
-        if is_lazy(X):
+        if is_dask(X):
             ends = partial(_ends, copy.copy(self), coverage)
-            return np.stack(map_rows(ends, X, 2), axis=1)
+            return map_columns(ends, X, 2)
         return self._interval(self._read(X), coverage)
 
     def _interval(self, rows: Floats, coverage: float) -> Floats:

@@ -143,3 +143,15 @@ def test_pairs_can_be_counted_or_named(rng):
     assert (pairs(0), pairs(1)) == ([], [(0, 2)])
     assert (len(pairs(3)), len(pairs(99))) == (3, 6)
     assert pairs([("d", "b"), (2, 0)]) == [(0, 2), (1, 3)]
+
+
+def test_a_dask_frame_is_predicted_lazily_and_not_fitted(rng):
+    dd = pytest.importorskip("dask.dataframe")
+    X = pd.DataFrame({"x": rng.random(90), "kind": rng.choice(["a", "b"], 90)})
+    y, lazy = X["x"] + (X["kind"] == "a") + rng.normal(0, 0.1, 90), dd.from_pandas(X, 3)
+    model = Regressor().fit(X, y)
+    assert_allclose(model.predict(lazy).compute(), model.predict(X))
+    assert_allclose(model.predict(lazy, True)[1].compute(), model.predict(X, True)[1])
+    assert_allclose(model.predict_interval(lazy).compute(), model.predict_interval(X))
+    with pytest.raises(TypeError, match="needs all rows"):
+        model.fit(lazy, y)
