@@ -178,8 +178,8 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         settings = check_settings(self)
         if any(map(is_dask, (X, y, sample_weight))):
             raise TypeError(
-                "fit needs all rows in memory, and will not gather them from Dask. Call "
-                ".compute() on it, or on a sample of its rows. predict accepts one."
+                "fit needs all rows in memory, and will not gather them from Dask. "
+                "Call .compute() on the data or on a sample; predict takes it as it is."
             )
         if y is None:
             validate_data(self, X, y)  # raises, in scikit-learn's words
