@@ -28,7 +28,8 @@ def observe(X: Floats, y: Floats, weights: Floats, keep_order: bool) -> Observat
     """Copies and near copies of a row become one observation with all their weight."""
     comparable = np.where(np.isnan(X), np.inf, X)
     copies = find_copies(comparable, y, weights)
-    rows, group = copies.order, np.arange(len(copies.order))
+    rows = copies.order
+    group: Integers = np.arange(len(rows))
     is_discrete = copies.discreteness > DISCRETE
     if keep_order:
         rows = np.sort(rows)
@@ -36,7 +37,7 @@ def observe(X: Floats, y: Floats, weights: Floats, keep_order: bool) -> Observat
             rows = rows[np.argsort(comparable[rows, 0], kind="stable")]
     elif not (copies.coarse or _is_tally(y[rows[copies.starts]], len(rows))):
         firsts = rows[copies.starts]
-        near = np.arange(len(firsts))
+        near: Integers = np.arange(len(firsts))
         if not is_discrete:  # or rows would often be near in y too, by chance
             near = _near_copies(np.column_stack([X[firsts], y[firsts]]))
         group = np.repeat(near, np.diff(copies.starts, append=len(rows)))
