@@ -10,7 +10,7 @@ import numpy as np
 
 from .._blocks import (
     gather,
-    is_lazy,
+    is_dask,
     is_lazy_frame,
     map_table,
     visit_blocks,
@@ -32,7 +32,7 @@ Counter = Callable[[Floats, Floats], Floats]
 
 def is_out_of_core(X: Any) -> bool:
     is_map = isinstance(X, np.memmap) and X.ndim == 2
-    return is_lazy(X) or is_lazy_frame(X) or (is_map and X.nbytes > LARGE_MAP_BYTES)
+    return is_dask(X) or (is_map and X.nbytes > LARGE_MAP_BYTES)
 
 
 def training_data(
