@@ -7,6 +7,7 @@ try:
     from ._plot.density import DensityDisplay
     from ._plot.regression import RegressionDisplay
     from ._regression.estimator import WarpedWaveletRegressor
+    from ._tools.imputer import DensityImputer
 except ModuleNotFoundError as error:
     if not str(error.name).startswith("skpartition."):
         raise
@@ -21,6 +22,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AdaptivePartitionDensity",
     "DensityDisplay",
+    "DensityImputer",
     "Partition",
     "RegressionDisplay",
     "WarpedWaveletRegressor",

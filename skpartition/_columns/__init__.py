@@ -1,6 +1,7 @@
 """Any table as typed columns, for both estimators."""
 
 from .column import Column
+from .gaps import with_gaps_filled
 from .labels import by_feature, find_feature, in_feature_order
 from .layout import Layout
 from .schema import Schema, read_query, read_training, specimen_rows
@@ -15,4 +16,5 @@ __all__ = [
     "read_query",
     "read_training",
     "specimen_rows",
+    "with_gaps_filled",
 ]

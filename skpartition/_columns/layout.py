@@ -45,26 +45,30 @@ class Layout:
 
     def write(self, schema: Schema, X: Floats) -> Any:
         """X has no gaps. Numbers of a whole type are rounded, and kept in its range."""
-        columns = list(map(_decode, schema.columns, self.dtypes, X.T))
+        columns = list(map(decode, schema.columns, self.dtypes, X.T))
         if self.library == "numpy":
-            is_mixed = len({column.dtype for column in columns}) > 1
-            table = np.column_stack(
-                [c.astype(object) if is_mixed else c for c in columns]
-            )
+            table = stack(columns)
             return table.astype(self.dtypes[0]) if self.dtypes[0] else table
-        convert = _to_pandas if self.library == "pandas" else self._to_series
-        series = map(convert, columns, self.dtypes, self.details)
+        series = map(self.series, columns, self.dtypes, self.details)
         named = dict(zip(schema.labels, series, strict=True))
         return nw.from_dict(named, backend=self.library).to_native()  # type: ignore[arg-type]
 
-    def _to_series(self, values: np.ndarray, name: str, details: dict[str, Any]) -> Any:
+    def series(self, values: np.ndarray, name: str, details: dict[str, Any]) -> Any:
+        """Of the named dtype; or with no name, of the one that the values suggest."""
+        if self.library == "pandas":
+            return _to_pandas(values, name, details)
         given = values.tolist() if values.dtype == object else values
         series = nw.new_series("", given, backend=self.library)  # type: ignore[arg-type]
         if details.get("time_zone"):
             series = series.dt.replace_time_zone("UTC")
-        if name != "Decimal":  # whose digits are not kept
+        if name not in ("", "Decimal"):  # whose digits are not kept
             series = series.cast(getattr(nw, name)(**details))
-        return series.to_native()
+        return series
+
+
+def stack(columns: list[np.ndarray]) -> np.ndarray:
+    is_mixed = len({column.dtype for column in columns}) > 1
+    return np.column_stack([c.astype(object) if is_mixed else c for c in columns])
 
 
 def _order(dtype: Any) -> dict[str, Any]:
@@ -82,6 +86,8 @@ def _to_pandas(values: np.ndarray, name: str, details: dict[str, Any]) -> Any:
     import pandas as pd
 
     series = pd.Series(values)
+    if not name:
+        return series.infer_objects()
     dtype = (
         pd.CategoricalDtype(**details) if details else pd.api.types.pandas_dtype(name)
     )
@@ -90,7 +96,7 @@ def _to_pandas(values: np.ndarray, name: str, details: dict[str, Any]) -> Any:
     return series.astype(dtype)
 
 
-def _decode(column: Column, dtype: str, x: Floats) -> np.ndarray:
+def decode(column: Column, dtype: str, x: Floats) -> np.ndarray:
     if column.is_category:
         return np.fromiter(column.categories, object)[x.astype(np.intp)]
     if column.unit:

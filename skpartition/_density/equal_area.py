@@ -9,12 +9,14 @@ import numpy as np
 
 from .._persistence import require, stored
 from .._typing import Floats, Integers
-from .boosted import MARGINAL_POINTS, fit_to_draws
-from .cycles import emptiest_turn
+from .boosted import emptiest_turn, fit_boosted
 from .model import DensityModel, TrainingData
+from .recording import read_recording
+from .settings import OWN_PARAMETERS
 
 POLE = np.pi / 2
 TURN = 2 * np.pi
+MARGINAL_DRAWS = 2**15  # that the law of latitude or longitude is fitted to
 
 
 @stored("cylinder")
@@ -115,6 +117,9 @@ class EqualAreaModel:
             if features[0] != 0:
                 raise ValueError("metric='haversine' needs latitude before longitude.")
             return self
-        draws = self.sample(MARGINAL_POINTS, np.random.default_rng(0))
+        rng = np.random.default_rng(0)
+        X = self.sample(MARGINAL_DRAWS, rng).take(features, axis=1)
         bounds = np.array([(-POLE, POLE), self.cylinder.origin + np.array([0, TURN])])
-        return fit_to_draws(draws[:, features], bounds[features], np.zeros(1, np.intp))
+        data = TrainingData(X, np.ones(len(X)), bounds[features], np.zeros(1, np.intp))
+        settings = OWN_PARAMETERS["boosted"]
+        return fit_boosted(data, read_recording(data, None), rng=rng, **settings)

@@ -10,16 +10,17 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._blocks import is_dask, map_rows
-from .._columns import Layout, Schema, read_query, read_training
+from .._columns import Layout, Schema, find_feature, read_query, read_training
 from .._parallel import ordered_map, row_chunks
 from .._persistence import VersionedState, require
-from .._typing import Floats, Seed
+from .._typing import Floats, Integers, Seed
 from .._validation import (
     check_generator,
     check_integer,
     check_weights,
     is_plain_query,
 )
+from .boosted import View
 from .inputs import (
     is_out_of_core,
     read_blocks,
@@ -29,7 +30,8 @@ from .inputs import (
 )
 from .methods import fit_model
 from .model import DensityModel, LineModel
-from .queries import check_box, check_features, check_vector
+from .predictive import PredictiveCategory, PredictiveNumber, predict_feature
+from .queries import check_box, check_features, check_given, check_vector
 from .settings import (
     automatic_method,
     by_position,
@@ -433,6 +435,60 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         """
         model = self._fitted_model()
         columns = check_features(self._schema, features)
+        return self._derived(model.marginal(columns), columns)
+
+    def conditional(self, given: Any) -> Self:
+        """Condition on values, ranges or sets of some features.
+
+        Parameters
+        ----------
+        given : dict
+            From a feature's name or index to a value, to a ``(low, high)`` tuple with
+            None for an open side, or to a list of categories.
+
+        Returns
+        -------
+        conditional : AdaptivePartitionDensity
+            A fitted estimator on the features that are not fixed to one value.
+        """
+        view = self._view("conditional")
+        values, region = check_given(self._schema, given)
+        free = np.flatnonzero(np.isnan(values))
+        return self._derived(view.conditional(values, region), free)
+
+    def predictive(
+        self, X: ArrayLike, feature: int | str
+    ) -> PredictiveNumber | PredictiveCategory:
+        """Find the distribution of one feature in each row, given the rest of it.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, which may have gaps. The feature's own column is ignored.
+        feature : int or str
+            Its index or name.
+
+        Returns
+        -------
+        distribution : PredictiveNumber or PredictiveCategory
+            For a number, it has ``mean``, ``std``, ``ppf``, ``cdf``, ``logpdf`` and
+            ``sample``. For a category, ``categories`` and ``probabilities``.
+        """
+        view, j = self._view("predictive"), find_feature(self._schema.labels, feature)
+        rows = read_query(self, self._schema, X)
+        return predict_feature(view, rows, j, self._schema.columns[j], self.n_jobs)
+
+    def _view(self, question: str) -> View:
+        model = self._fitted_model()
+        if limited := self._limited_method(self.method_):
+            raise ValueError(
+                f"{question} is not available with {limited}. It needs the default "
+                "method, with the default metric."
+            )
+        return cast(View, model).view
+
+    def _derived(self, model: DensityModel, columns: Integers) -> Self:
+        """A fitted estimator for a model of these columns."""
         schema = self._schema.select(columns)
         result = clone(self).set_params(
             **select_features(self.__dict__, self._schema, columns)
@@ -441,7 +497,7 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             result.feature_names_in_ = self.feature_names_in_[columns]
         result.n_features_in_ = len(columns)
         layout, resolution = self._layout.select(columns), self.resolution_[columns]
-        result._adopt(self.method_, schema, layout, model.marginal(columns), resolution)
+        result._adopt(self.method_, schema, layout, model, resolution)
         return result
 
     @property

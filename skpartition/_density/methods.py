@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from .._typing import Floats
 from .._validation import check_generator
-from .boosted import BoostedModel, fit_boosted
-from .cycles import CyclicModel, unroll
+from .boosted import fit_boosted, unroll
 from .equal_area import EqualAreaModel, check_on_sphere, onto_map
 from .inputs import Blocks
 from .kernel import fit_kernel
@@ -38,8 +37,7 @@ def fit_model(
         return fit_kernel(data, **own), np.zeros(n_features)
 
     rng = check_generator(params["random_state"])
-    if periods.any():
-        data, seams = unroll(data, periods, rng)
+    data, cycles = unroll(data, periods, rng) if periods.any() else (data, None)
     recording = read_recording(data, steps)
     if steps is None and method == "boosted":
         X = snap_near_copies(data.X, recording.smooth)
@@ -58,12 +56,10 @@ def fit_model(
     model: DensityModel
     own |= {"rng": rng, "n_jobs": params["n_jobs"]}
     if method == "boosted":
-        model = fit_boosted(data, recording, report=report, **own)
+        model = fit_boosted(data, recording, cycles, report=report, **own)
     else:
         own["recount"] = blocks.total if blocks else None
         model = fit_sieve(data, recording.resolution, recording.n_effective, **own)
-    if periods.any():
-        model = CyclicModel(cast(BoostedModel, model), periods, seams)
     return EqualAreaModel(cylinder, model) if cylinder else model, resolution
 
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from .._typing import Floats, Integers, Mask
+from .._typing import Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,16 +16,6 @@ class TrainingData:
     weights: Floats  # positive; the largest is 1
     bounds: Floats  # one (low, high) per feature; an open side is infinite
     n_categories: Integers  # 0 for a number
-
-
-def is_in_box(
-    X: Floats, lower: Floats, upper: Floats, allowed: dict[int, Mask]
-) -> Mask:
-    """``allowed`` marks, for some categories, the codes that count."""
-    inside = np.asarray(((lower <= X) & (upper >= X)).all(axis=1))
-    for feature, codes in allowed.items():
-        inside &= codes[X[:, feature].astype(np.intp)]
-    return inside
 
 
 class DensityModel(Protocol):

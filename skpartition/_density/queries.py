@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._columns import Column, Schema, find_feature, in_feature_order
+from .._columns import Column, Schema, by_feature, find_feature, in_feature_order
 from .._typing import Floats, Integers, Mask
+from .boosted import Region
 
 
 def check_vector(name: str, values: Any) -> Floats:
@@ -52,6 +53,51 @@ def check_box(
     return box[0], box[1], allowed
 
 
+def check_given(schema: Schema, given: Any) -> tuple[Floats, Region]:
+    """Each feature's value, or NaN if it is not fixed; and the ranges and sets."""
+    if not hasattr(given, "items"):
+        raise ValueError(
+            "given must be a dict from features to a value, a (low, high) tuple or a "
+            f"list of categories; got {given!r}."
+        )
+    values = np.full(len(schema.columns), np.nan)
+    bounds, allowed = Region.everywhere(len(values)).bounds, {}
+    for j, value in by_feature(schema.labels, given).items():
+        column = schema.columns[j]
+        if column.is_category and _is_listed(value):
+            allowed[j] = _check_categories(column, value)
+        elif column.is_category:
+            values[j] = _check_categories(column, value).argmax()
+        elif isinstance(value, tuple) and len(value) == 2:
+            for side, end in enumerate(value):
+                if end is not None:
+                    bounds[j, side] = _check_number(column, end)
+        else:
+            values[j] = _check_number(column, value)
+    if np.isinf(values).any():
+        raise ValueError(f"A given value cannot be infinite; got {given!r}.")
+    if not np.isnan(values).any():
+        raise ValueError(
+            "given fixes every feature, which leaves no distribution. To score a whole "
+            "row, call score_samples."
+        )
+    return values, Region(bounds, allowed)
+
+
+def _check_number(column: Column, value: Any) -> float:
+    number = np.nan if _is_listed(value) else column.encode([value])[0]
+    if np.isnan(number):
+        raise ValueError(
+            f"The number {column.label!r} must be given a value or a (low, high) "
+            f"tuple; got {value!r}."
+        )
+    return float(number)
+
+
+def _is_listed(value: Any) -> bool:
+    return isinstance(value, list | set | tuple) or np.ndim(value) > 0
+
+
 def _per_feature(name: str, schema: Schema, corner: Any) -> list[Any]:
     n_features = len(schema.columns)
     corner = in_feature_order(name, schema.labels, corner, None)
@@ -69,11 +115,7 @@ def _per_feature(name: str, schema: Schema, corner: Any) -> list[Any]:
 
 
 def _check_categories(column: Column, value: Any) -> Mask:
-    listed = (
-        list(value)
-        if isinstance(value, list | set | tuple) or np.ndim(value)
-        else [value]
-    )
+    listed = list(value) if _is_listed(value) else [value]
     codes = column.encode(listed)
     if not (codes < len(column.categories)).all():
         raise ValueError(

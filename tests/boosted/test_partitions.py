@@ -1,121 +1,18 @@
-"""Partitions of the earlier columns, and the one query that sums over gaps."""
-
-from dataclasses import replace
-from itertools import product
+"""Partitions of the earlier columns."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import special, stats
 from sklearn.datasets import load_diabetes
 
 from skpartition import AdaptivePartitionDensity as Density
-from skpartition._density.boosted import BoostedModel, ensemble, selection
-from skpartition._density.boosted.correction import Correction
-from skpartition._density.boosted.mixture import Mixture
-from skpartition._density.boosted.spline import identity, tabulate
-from skpartition._density.boosted.warp import Warp
-from skpartition._partition._select import assemble
-from skpartition._partition.flow import Flow
+from skpartition._density.boosted import ensemble, selection
 from skpartition._partition.forest import (
     CUT_PENALTY,
     RIDGE,
     Binning,
-    Forest,
     newton_tree,
 )
-from skpartition._partition.tree import LEAF
-
-ENDS = np.array([-50.0, 50])
-LINE = tabulate(ENDS, ENDS, np.ones(2), np.ones(2))
-GRID, STEP = np.arange(-7 + 0.01, 7, 0.02), 0.02
-
-
-def stump(feature, threshold, values):
-    tree = assemble(4, [(feature, threshold, 1), (LEAF, 0, 0), (LEAF, 0, 0)])
-    return Forest([tree], np.array(values, dtype=float))
-
-
-@pytest.fixture(params=list(product([False, True], repeat=2)), ids=str)
-def model(request, rng):
-    """Two categories and two numbers, with or without corrections and bounds."""
-    corrected, bounded = request.param
-    roots = 0.5 * rng.standard_normal((4, 2, 2))
-    covariances = roots @ roots.transpose(0, 2, 1) + 0.2 * np.eye(2)
-    normals = rng.dirichlet(np.full(4, 5)), rng.normal(size=(4, 2))
-    whitening = np.linalg.inv(np.linalg.cholesky(covariances))
-    table = np.hstack([rng.dirichlet(np.full(size, 2), 4) for size in (2, 3)])
-    mixture = Mixture.of([2, 3], 0, *normals, whitening, [0, 1], [2, 3], table)
-    corrections = [
-        Correction(
-            1, np.array([0.5, 1.5]), odds=stump(0, 0.5, [[1, 0, -1], [0, 0.5, 0]])
-        ),
-        Correction(2, np.empty(0), stump(1, 0.5, [[0.5, -0.3], [-0.2, 0.1]])),
-        Correction(
-            3,
-            np.array([0.0]),
-            stump(2, 0.2, [[-0.4, 0], [0.3, -0.2]]),
-            stump(0, 0.5, [[0.7, 0], [0, 0.4]]),
-        ),
-    ]
-    bounds = np.tile([-np.inf, np.inf], (4, 1))
-    if bounded:  # a column that meets a bound is never shifted
-        bounds[2] = -1, 2
-        del corrections[1]
-    splines = [identity(2), identity(3), LINE, LINE]
-    warp = Warp(splines, [mixture], bounds, corrections[: 3 * corrected])
-    return BoostedModel(warp, Flow(4, [], []), np.zeros(4))
-
-
-def on_grid(model, *axes):
-    mesh = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).astype(float)
-    return np.exp(model.log_density(mesh.reshape(-1, 4))).reshape(mesh.shape[:-1])
-
-
-def test_density_adds_up_to_one_and_matches_the_draws(model, rng):
-    masses = on_grid(model, range(2), range(3), GRID, GRID) * STEP**2
-    assert masses.sum() == pytest.approx(1, abs=1e-4)
-    expected = masses.reshape(2, 3, 14, 50, 14, 50).sum(axis=(3, 5))
-    edges = [np.arange(3) - 0.5, np.arange(4) - 0.5, *[np.arange(-7, 8)] * 2]
-    observed = np.histogramdd(model.sample(60_000, rng), edges)[0]
-    common = expected > 2e-4
-    result = stats.chisquare(
-        observed[common],
-        observed[common].sum() * expected[common] / expected[common].sum(),
-    )
-    assert result.pvalue > 1e-3
-
-
-@pytest.mark.parametrize(
-    "gaps", [[0], [1], [2], [3], [0, 2], [1, 3], [2, 3], [0, 1, 2]]
-)
-def test_gaps_match_a_sum_over_a_grid(gaps, model):
-    row, axes = np.array([1, 2, 0.5, -0.3]), [range(2), range(3), GRID, GRID]
-    axes = [axes[j] if j in gaps else [row[j]] for j in range(4)]
-    expected = on_grid(model, *axes).sum() * STEP ** len({2, 3} & set(gaps))
-    row[gaps] = np.nan
-    is_closed = not model.warp.is_changed.any()
-    assert model.log_density(row[None]) == pytest.approx(
-        np.log(expected), abs=1e-4 if is_closed else 0.03
-    )
-
-
-@pytest.mark.parametrize("kind", ["pairs", "boxes"])
-def test_gaps_in_trees_of_pairs_and_in_boxes(kind, chain, checkerboard, rng):
-    X = chain(rng, 400, 5) if kind == "pairs" else checkerboard(rng, 3000)
-    model = Density().fit(X)
-    assert model._model.flow.trees or model._model.warp.mixtures[-1].n_given
-    for j, row in enumerate(X[: X.shape[1]]):
-        rows = np.tile(row, (len(GRID) + 1, 1))
-        rows[:, j] = np.r_[np.nan, GRID]
-        gap, *scores = model.score_samples(rows)
-        assert gap == pytest.approx(special.logsumexp(scores) + np.log(STEP), abs=0.1)
-
-
-def test_a_correction_may_cut_only_earlier_columns(model):
-    backward = Correction(2, np.empty(0), stump(3, 0, [[0, 0], [1, 0]]))
-    with pytest.raises(ValueError, match="not earlier"):
-        replace(model.warp, corrections=[backward])
 
 
 @pytest.mark.parametrize("width", [2, 5])

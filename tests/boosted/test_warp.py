@@ -64,11 +64,11 @@ def slow_rosenblatt(components, bounds, z):
 def test_rosenblatt_matches_direct_conditionals(components, bounds, rng):
     Z, warp = rng.uniform(-3, 3, (40, 3)), warp_of(components, bounds)
     expected = np.array([slow_rosenblatt(components, bounds, z) for z in Z])
-    U, log_density = warp.forward(Z)
+    U, log_density = warp.to_cube(Z)
     assert_allclose(np.column_stack([U, log_density]), expected, atol=1e-7)
-    assert_allclose(warp.log_density(Z), log_density, atol=1e-12)
+    assert_allclose(warp.add_log_density(Z, np.zeros(len(Z))), log_density, atol=1e-12)
     U = rng.random((500, 3))
-    assert_allclose(warp.forward(warp.inverse(U))[0], U, atol=1e-7)
+    assert_allclose(warp.to_cube(warp.inverse(U))[0], U, atol=1e-7)
 
 
 def test_draws_are_uniform_under_the_map(components, rng):
@@ -82,7 +82,7 @@ def test_draws_are_uniform_under_the_map(components, rng):
         for columns, n_given, part in [([2, 0], 0, first), ([0, 1], 1, second)]
     ]
     warp = Warp([IDENTITY] * 3, mixtures, np.array([OPEN] * 3))
-    U = warp.forward(
+    U = warp.to_cube(
         warp.draw(rng.standard_normal((20_000, 3)), rng.random((20_000, 2)))
     )[0]
     cells = np.histogramdd(U, bins=4, range=[(0, 1)] * 3)[0]
@@ -97,4 +97,4 @@ def test_margin_matches_the_components_margins(components, rng):
     ]
     expected = special.logsumexp(terms, axis=0, b=components.counts[:, None])
     margin = warp_of(components, [OPEN] * 3).margin(kept)
-    assert_allclose(margin.log_density(Z), expected, atol=1e-9)
+    assert_allclose(margin.add_log_density(Z, np.zeros(len(Z))), expected, atol=1e-9)

@@ -22,6 +22,11 @@ def flat_levels(codes: Floats, sizes: Integers) -> Integers:
     return np.nan_to_num(codes + (sizes.cumsum() - sizes + 0.5), nan=-1).astype(np.intc)
 
 
+def by_pattern(gaps: Mask) -> Integers:
+    """An order in which rows with the same gaps are together, and share their work."""
+    return np.lexsort(np.packbits(gaps, axis=1).T)
+
+
 def by_category(table: Floats, sizes: Integers) -> Floats:
     """Each entry's total over the levels of its category, which are the last axis."""
     if not len(sizes):
@@ -69,8 +74,19 @@ class Rows:
 
     @cached_property
     def gappy(self) -> Integers:
-        """The rows that lack a number."""
-        return np.flatnonzero(np.isnan(self.Z.sum(axis=0)))
+        """The rows that lack a number, with those that lack the same ones together."""
+        gaps = np.isnan(self.Z.T)
+        rows = np.flatnonzero(gaps.any(axis=1))
+        return rows[by_pattern(gaps[rows])]
+
+    @cached_property
+    def gappy_table(self) -> Floats:
+        """(n_gappy, n_columns): their numbers, and then their codes."""
+        levels = self.levels[self.gappy]
+        codes = np.where(
+            levels < 0, np.nan, levels - (self.sizes.cumsum() - self.sizes)
+        )
+        return np.ascontiguousarray(np.hstack([self.Z[1:, self.gappy].T, codes]))
 
     @cached_property
     def frequencies(self) -> Floats:
@@ -132,13 +148,13 @@ class Components:
             return rows, np.empty(0)
         rng = np.random.default_rng([seed, len(self)])
         weights, Z = self.counts / self.counts.sum(), rows.Z.copy()
-        known = np.ascontiguousarray(Z[1:, rows.gappy].T)
-        noise, picks = rng.standard_normal(known.shape), rng.random(len(known))
-        completer = Completer(weights, self.means, self.whitening(), self.table)
-        log_density, filled, _ = completer.complete(
-            known, rows.levels[rows.gappy], noise, picks
+        table, columns = rows.gappy_table.copy(), np.arange(rows.n_columns)
+        numbers, labels = np.split(columns, [rows.n_features])
+        arrays = weights, self.means, self.whitening(), self.table
+        log_density = Completer(*arrays, numbers, labels, self.sizes, numbers).complete(
+            table, rng.standard_normal(table.shape), rng.random(len(table))
         )
-        Z[1:, rows.gappy] = filled.T
+        Z[1:, rows.gappy] = table[:, : rows.n_features].T
         return replace(rows, Z=Z), log_density
 
     def shares(self, rows: Rows) -> Floats:

@@ -52,13 +52,15 @@ def map_rows(
     rows = np.r_[held, np.flatnonzero(~is_held)[: limit - len(held)]]
     Z, classes = warp.to_scores(data.X[rows])[0], np.empty((len(rows), width))
     known, U = ~np.isnan(Z), np.empty_like(Z)
-    noise = None if known.all() else rng.uniform(1e-9, 1, (2, *Z.shape))
+    n_drawn = 0 if known.all() else len(Z)
+    noise = rng.standard_normal((n_drawn, Z.shape[1]))
+    picks = rng.random((len(warp.mixtures), n_drawn))
 
     def convert(task: tuple[Warp, slice]) -> None:
         model, chunk = task
-        for number, mixture in enumerate(model.mixtures):
-            if noise is not None:
-                mixture.complete(Z[chunk], noise[0, chunk], noise[1, chunk, number])
+        for mixture, own in zip(model.mixtures, picks, strict=True):
+            if not known[chunk].all():
+                mixture.completer.complete(Z[chunk], noise[chunk], own[chunk])
         U[chunk] = model.to_cube(Z[chunk], classes[chunk])[0]
 
     tasks = [(stand_in, slice(len(held)))] + [
@@ -145,7 +147,7 @@ class Corrector:
         for correction, gain in ordered_map(correct, range(len(blanks)), self.n_jobs):
             if gain > 0:
                 kept.append(correction)
-                involved = correction.shape.features | correction.odds.features
+                involved = correction.features
                 gains[correction.column] += gain / 2
                 gains[list(involved)] += gain / 2 / max(len(involved), 1)
         return (kept, gains) if gains.sum() > MIN_TOTAL_GAIN else ([], 0 * gains)

@@ -36,12 +36,17 @@ class Correction:
     def n_classes(self) -> int:
         return len(self.edges) + 1 if len(self.edges) else 0
 
+    @property
+    def features(self) -> set[int]:
+        """Those that its partitions cut."""
+        return self.shape.features | self.odds.features
+
     def check(self, n_features: int, earlier: set[int], n_categories: int) -> None:
         """Require that it suits its place in a warp."""
         trees = self.shape.trees + self.odds.trees
         require(
             all(tree.n_features == n_features for tree in trees)
-            and self.shape.features | self.odds.features <= earlier,
+            and self.features <= earlier,
             "a partition cuts a column that is not earlier",
         )
         require(

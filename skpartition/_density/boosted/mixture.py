@@ -1,6 +1,6 @@
 """A fitted mixture of normals and tables over some columns, perhaps given others."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr, ndtri
 
 from ..._persistence import require, require_array, stored
-from ..._typing import Floats, Integers
+from ..._typing import Floats, Mask
 from ._gaps import Completer
 from ._normals import whiten
-from .components import flat_levels
 from .spline import Spline, tabulate
 
 
@@ -91,38 +90,43 @@ class Mixture:
         """The columns, in the order that they are scored and drawn."""
         return self.labels.tolist() + self.columns[self.n_given :].tolist()
 
+    @property
+    def is_independent(self) -> bool:
+        return len(self.weights) == 1 and not np.tril(self.whitening[0], -1).any()
+
     @cached_property
     def _roots(self) -> np.ndarray:
         return np.linalg.inv(self.whitening)
 
     @cached_property
-    def _completer(self) -> Completer:
-        return Completer(self.weights, self.means, self.whitening, self.table)
+    def completer(self) -> Completer:
+        return self.completer_by(np.zeros(self.columns.max(initial=0) + 1))
 
-    def complete(self, Z: Floats, U: Floats, picks: Floats) -> Floats:
-        """Draw its columns' gaps in place, and give the log density of the rest.
+    def completer_by(self, priorities: Floats | Mask) -> Completer:
+        """Of a row's numbers that are gaps, it draws first the highest in priority."""
+        order = np.argsort(priorities[self.columns], kind="stable")
+        arrays = self.weights, self.means, self.whitening, self.table
+        return Completer(*arrays, self.columns, self.labels, self.sizes, order)
 
-        U is uniform and has the shape of Z. ``picks`` choose the components.
-        """
-        numbers = Z.take(self.columns, axis=1)
-        levels = flat_levels(Z.take(self.labels, axis=1), self.sizes)
-        noise, gaps = np.zeros_like(numbers), np.isnan(numbers)
-        noise[gaps] = ndtri(U.take(self.columns, axis=1)[gaps])
-        log_density, Z[:, self.columns], picked = self._completer.complete(
-            numbers, levels, noise, np.ascontiguousarray(picks)
-        )
-        for j in np.flatnonzero((levels < 0).any(axis=0)).tolist():
-            rows, column = np.flatnonzero(levels[:, j] < 0), self.labels[j]
-            Z[rows, column] = self._draw_levels(j, picked[rows], U[rows, column])
-        return log_density
+    @cached_property
+    def given(self) -> Completer:
+        """That of the given columns alone."""
+        columns = self.columns[: self.n_given]
+        return replace(self.margin(columns.tolist()), columns=columns).completer
 
-    def _draw_levels(self, j: int, components: Integers, u: Floats) -> Integers:
-        first, size = self.sizes[:j].sum(), self.sizes[j]
-        # Each component's probabilities add up to 1, so they fill its own unit.
-        ends = self.table[:, first : first + size].cumsum()
-        return np.clip(
-            np.searchsorted(ends, components + u) - size * components, 0, size - 1
-        )
+    def confined(self, allowed: dict[int, Mask]) -> "Mixture":
+        """With only these codes. Its weights add up to their probability."""
+        if allowed.keys().isdisjoint(self.labels.tolist()):
+            return self
+        counts = [
+            allowed.get(j, np.ones(size, bool))
+            for j, size in zip(self.labels.tolist(), self.sizes, strict=True)
+        ]
+        table = np.where(np.concatenate(counts), self.table, 1e-300)
+        masses = np.add.reduceat(table, self.sizes.cumsum() - self.sizes, axis=1)
+        weights = self.weights * masses.prod(axis=1) + 1e-300
+        shares = (table / masses.repeat(self.sizes, axis=1)).ravel()
+        return replace(self, weights=weights, shares=shares)
 
     def margin(self, features: list[int]) -> "Mixture":
         """The joint margin of these columns, numbered by place in ``features``."""

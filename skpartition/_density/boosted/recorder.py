@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from ..._persistence import require, require_array, stored
-from ..._typing import Floats, Integers
+from ..._typing import Floats, Integers, Mask
 from ..recording import Tally
 from .observations import Observations
 from .warp import Warp
@@ -82,14 +82,23 @@ class Recorder:
         margins = [self.margins[j] for j in features]
         return replace(self, margins=margins, relations=relations, solved=solved)
 
-    def record(self, X: Floats) -> tuple[Floats, np.ndarray]:
-        """The rows, and which of them keep every relation within the data's range."""
-        X = np.column_stack([m(x) for m, x in zip(self.margins, X.T, strict=True)])
-        valid = np.ones(len(X), dtype=bool)
-        for j, relation in zip(self.solved, self.relations, strict=True):
-            margin = self.margins[j]
-            X[:, j] = margin.rounded(X[:, j] + X @ relation[:-1] + relation[-1])
-            valid &= (margin.recorded[0] <= X[:, j]) & (X[:, j] <= margin.recorded[-1])
+    def record(self, X: Floats, known: Mask) -> tuple[Floats, Mask]:
+        """The rows, and which of them keep every relation within the data's range.
+
+        Values that are ``known``, in all the rows or in each, stay as they are.
+        """
+        known, valid = np.broadcast_to(known, X.shape), np.ones(len(X), dtype=bool)
+        recorded = [margin(x) for margin, x in zip(self.margins, X.T, strict=True)]
+        X = np.where(known, X, np.column_stack(recorded))
+        for solved, relation in zip(self.solved, self.relations, strict=True):
+            # Where the usual column is known, the first that is not takes its place.
+            is_pending = np.ones(len(X), dtype=bool)
+            for j in dict.fromkeys([solved, *np.flatnonzero(relation[:-1]).tolist()]):
+                rows, margin = is_pending & ~known[:, j], self.margins[j]
+                excess = X[rows] @ relation[:-1] + relation[-1]
+                X[rows, j] = x = margin.rounded(X[rows, j] - excess / relation[j])
+                valid[rows] &= (margin.recorded[0] <= x) & (x <= margin.recorded[-1])
+                is_pending &= ~rows
         return X, valid
 
 

@@ -18,7 +18,8 @@ from .dependence import collinear_columns, linked_groups, pairwise_dependence
 from .ensemble import fit_blend, to_mixture
 from .mixture import Mixture, standard_normal
 from .observations import Observations
-from .query import log_density_of_known
+from .query import Query
+from .region import Region
 from .selection import Plan, Trials
 from .spline import Spline
 from .tails import bound_tails
@@ -169,14 +170,14 @@ def _with_harmless(
 ) -> list[Spline]:
     """The splines with these changes, less any that moves rows off a tight relation."""
     X, weights = data.X[:CHECKING_ROWS], data.weights[:CHECKING_ROWS]
-    flow = Flow(X.shape[1], [], [])
+    flow, region = Flow(X.shape[1], [], []), Region.everywhere(X.shape[1])
 
     def changed(features: Container[int]) -> list[Spline]:
         return [changes[j] if j in features else s for j, s in enumerate(warp.splines)]
 
     def score(features: Container[int]) -> float:
-        scores = log_density_of_known(replace(warp, splines=changed(features)), flow, X)
-        return float(np.average(scores, weights=weights))
+        query = Query(replace(warp, splines=changed(features)), flow, region)
+        return float(np.average(query.log_density(X), weights=weights))
 
     if not changes or score(changes) > (least := score([]) - MAX_MARGIN_COST):
         return changed(changes)

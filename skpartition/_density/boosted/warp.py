@@ -44,12 +44,30 @@ class Warp:
         return [j for mixture in self.mixtures for j in mixture.modelled]
 
     @cached_property
+    def is_corrected(self) -> Mask:
+        """The columns that bounds or partitions act on."""
+        corrected = np.isfinite(self.bounds).sum(axis=1) > 0
+        corrected[[correction.column for correction in self.corrections]] = True
+        return corrected
+
+    @cached_property
     def is_changed(self) -> Mask:
-        """In that order, the columns whose law is not that of one plain mixture."""
-        changed = np.isfinite(self.bounds).sum(axis=1) > 0
-        changed[[correction.column for correction in self.corrections]] = True
+        """The columns whose law is not that of one plain mixture."""
+        changed = self.is_corrected.copy()
         changed[[m.modelled[0] for m in self.mixtures if m.n_given]] = True
-        return changed[self.order]
+        return changed
+
+    @cached_property
+    def ancestry(self) -> Mask:
+        """(n_features, n_features): what each column's law depends on, and itself."""
+        ancestry = np.eye(len(self.splines), dtype=bool)
+        cut = {c.column: [*c.features] for c in self.corrections}
+        for mixture in self.mixtures:
+            parents = mixture.columns[: mixture.n_given].tolist()
+            for j in mixture.modelled:
+                ancestry[j] |= ancestry[parents + cut.get(j, [])].any(axis=0)
+                parents = [] if mixture.is_independent else [j]
+        return ancestry
 
     @cached_property
     def n_categories(self) -> Integers:
@@ -62,10 +80,17 @@ class Warp:
     def _table(self) -> SplineTable:
         return SplineTable(self.splines)
 
+    def limits(self, bounds: Floats) -> Floats:
+        """Bounds of (n_features, 2) as scores, within the model's own where finite."""
+        finite = np.isfinite(bounds)
+        inside = bounds.clip(*self.bounds.T[:, :, None])
+        limits = np.where(finite.any(axis=1)[:, None], inside, bounds)
+        scores = self._table.forward(limits.T)[0].T
+        return np.ascontiguousarray(np.where(np.isfinite(limits), scores, limits))
+
     @cached_property
     def _limits(self) -> Floats:
-        limits = self._table.forward(self.bounds.T)[0].T
-        return np.where(np.isfinite(self.bounds), limits, self.bounds).copy()
+        return self.limits(self.bounds)
 
     @cached_property
     def _map(self) -> MixtureMap:
@@ -84,16 +109,10 @@ class Warp:
         X = self._table.inverse(Z)
         return np.clip(X, *self.bounds.T) if self.bounded else X
 
-    def log_density(self, X: Floats) -> Floats:
-        """The log Jacobian alone, which is much cheaper than ``forward``."""
-        Z, log_jacobian = self.to_scores(X)
-        self._map.run(Mode.DENSITY, Z, Z, log_jacobian)
-        return log_jacobian
-
-    def forward(self, X: Floats) -> tuple[Floats, Floats]:
-        Z, log_jacobian = self.to_scores(X)
-        U, log_density = self.to_cube(Z)
-        return U, log_density + log_jacobian
+    def add_log_density(self, Z: Floats, total: Floats) -> Floats:
+        """Add the scores' log density in place. It is much cheaper than ``to_cube``."""
+        self._map.run(Mode.DENSITY, Z, Z, total)
+        return total
 
     def to_cube(
         self, Z: Floats, classes: Floats | None = None
@@ -130,17 +149,12 @@ class Warp:
         scores = mixture.margin([j]).normal_scores().inverse(ndtri(levels))
         return self.splines[j].inverse(scores)
 
-    def margin(self, features: list[int]) -> "Warp | None":
-        """The warp of these features alone, where it has a closed form."""
-        last = max(map(self.order.index, features))
-        # What happens to later columns cannot change the law of earlier ones.
-        if self.is_changed[: last + 1].any():
-            return None
+    def margin(self, features: list[int]) -> "Warp":
+        """The warp of these features alone, leaving aside what changes their law."""
         used = [m for m in self.mixtures if set(m.modelled) & set(features)]
         mixtures = [mixture.margin(features) for mixture in used]
-        return Warp(
-            [self.splines[j] for j in features], mixtures, self.bounds[features]
-        )
+        splines = [self.splines[j] for j in features]
+        return Warp(splines, mixtures, self.bounds[features])
 
     def _to_rows(self, mode: Mode, U: Floats, monotone: bool = True) -> Floats:
         Z = np.zeros((len(U), len(self.splines)))

@@ -1,0 +1,1 @@
+"""Thin estimators on the density: an imputer and an outlier detector."""
