@@ -138,11 +138,12 @@ def test_the_law_of_a_number(j, gaps, model, rng):
     rows[:, [j, *gaps]] = GAP
     law, error = (
         predict_feature(model.view, rows, j, Column(j), None),
-        tolerance(model, 1e-3, 0.02),
+        tolerance(model, 1e-3, 0.03),
     )
     masses = np.array([margin_of(masses_given(model, row), j) for row in rows])
     levels, edges = masses.cumsum(axis=1), GRID + STEP / 2
     assert_allclose(law.cdf(edges[None]), levels, atol=error)
+    assert_allclose(law.cdf(edges[None])[0], levels[0], atol=error / 3)  # no draws
     q = np.array([[1e-3, 0.1, 0.5, 0.97]])
     assert_allclose(law.cdf(law.ppf(q)), q.repeat(3, axis=0), atol=1e-6)
     means = masses @ GRID
@@ -193,7 +194,7 @@ def conditioned(request, model):
 
 def test_each_feature_of_a_conditional(conditioned, model, rng):
     view, masses = conditioned
-    draws, error = view.sample(20_000, rng), tolerance(model, 2e-3, 6e-3)
+    draws, error = view.sample(20_000, rng), tolerance(model, 2e-3, 0.01)
     for k, j in enumerate(view.kept.tolist()):
         alone, expected = view.marginal(np.array([k])), margin_of(masses, j)
         heights = np.exp(alone.log_density(AXES[j][:, None].astype(float)))

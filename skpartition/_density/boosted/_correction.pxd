@@ -6,6 +6,7 @@
 from libc.math cimport exp, fabs, log, log1p
 
 from ..._partition._forest cimport ForestView, add_leaves
+from ._regression cimport Regression
 from ._spline cimport locate
 
 
@@ -15,6 +16,7 @@ cdef struct Correction:
     Py_ssize_t offset  # among the edges of all the corrections
     const double* edges  # of the classes, from minus to plus infinity
     const double* limits  # (low, high) of the shift, the log scale and the odds
+    Regression regression
     ForestView shape  # sums to the logit's shift, and the log of its scale
     ForestView odds  # sums to each class's log factor
 

@@ -1,5 +1,7 @@
 from enum import IntEnum
 
+import numpy as np
+from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
 from ..._typing import Floats
@@ -26,4 +28,5 @@ class MixtureMap:
         log_density: Floats,
         classes: Floats | None = None,
         monotone: bool = True,
+        wanted: NDArray[np.uint8] | None = None,
     ) -> None: ...

@@ -7,20 +7,24 @@ conditional is a mixture of tables. Partitions of earlier columns may correct ei
 
 import numpy as np
 
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY, isnan, log
+from libc.string cimport memcpy
 
 from ..._partition._forest cimport PackedForest
 from ..._vector cimport vector_void
 from ._conditional cimport Conditional, normal_cdf, quantile
 from ._correction cimport Correction, adjust, correct, uncorrect
 from ._mixing cimport BATCH, exponentiate
+from ._regression cimport (
+    Placed, Regression, averaged_quantile, log_average, place, regression_cdf
+)
 from ._spline cimport locate
 
 cpdef enum Mode:
     DENSITY  # log density only
     FORWARD  # and the point in the unit cube, before any correction
     RATIO  # each column's log factor from its bounds and its correction
-    INVERSE  # from the unit cube back to the row
+    INVERSE  # from the unit cube to the row's gaps, with the log density of the rest
     DRAW  # from normal noise and one uniform pick per block; no bounds or corrections
 
 cdef double NEGLIGIBLE = 1e-9  # of the likeliest component's weight
@@ -51,6 +55,7 @@ cdef struct Batch:
     double* U
     Py_ssize_t u_stride
     double* log_density
+    const unsigned char* wanted  # row, column: in RATIO mode, the factors to find
     const double* bounds  # column, side
     const Correction* corrections  # one for each column
     double* classes  # for each row, every class's cumulative probability; or NULL
@@ -65,6 +70,8 @@ cdef struct State:  # of a batch, part of the way through a block's columns
     double* weight  # the same, relative to the row's largest
     double* shift
     double* spare
+    double* alive  # the components that some row has a weight for
+    Py_ssize_t n_alive
     double* z  # column, row
     double[BATCH] top  # the log of each row's largest weight
     double[BATCH] total
@@ -148,17 +155,31 @@ cdef inline void weigh(
     )
 
 
+cdef inline void find_alive(
+    const Block* block, State* state, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t k, row, n_rows
+    state.n_alive = 0
+    for k in range(block.n_components):
+        n_rows = 0
+        for row in range(count):
+            n_rows += state.weight[k * BATCH + row] > 0
+        state.alive[state.n_alive] = k
+        state.n_alive += n_rows > 0
+
+
 cdef inline void cdf_at(
     const Block* block, Py_ssize_t j, const State* state, const double* z, double* cdf,
     Py_ssize_t count,
 ) noexcept nogil:
     """Each row's conditional CDF of column j, at its own z."""
-    cdef Py_ssize_t k, row
+    cdef Py_ssize_t i, k, row
     cdef double[BATCH] mass
     cdef double slope, t
     for row in range(count):
         mass[row] = 0
-    for k in range(block.n_components):
+    for i in range(state.n_alive):
+        k = <Py_ssize_t>state.alive[i]
         slope = slope_of(block, k, j)
         for row in range(count):
             t = slope * z[row] + state.shift[k * BATCH + row]
@@ -179,10 +200,26 @@ cdef inline void cdf_at_bound(
         cdf_at(block, j, state, z, cdf, count)
 
 
-cdef inline double solve(
-    const Block* block, Py_ssize_t j, State* state, Py_ssize_t row, double level
+cdef inline void log_pdf_at(
+    const Block* block, Py_ssize_t j, State* state, double* log_pdf, Py_ssize_t count
 ) noexcept nogil:
-    """One row's conditional quantile, from the components that matter to it."""
+    """Each row's conditional log density of column j, which holds in far tails too."""
+    cdef double[BATCH] top, total
+    cdef Py_ssize_t k, row
+    for k in range(block.n_components):
+        memcpy(
+            state.spare + k * BATCH, state.log_weight + k * BATCH, count * sizeof(double)
+        )
+    observe(block, j, state.z, state.shift, state.spare, count)
+    exponentiate(block.n_components, state.spare, state.spare, top, total, count)
+    for row in range(count):
+        log_pdf[row] = top[row] - state.top[row] + log(total[row] / state.total[row])
+
+
+cdef inline Conditional law_of(
+    const Block* block, Py_ssize_t j, State* state, Py_ssize_t row
+) noexcept nogil:
+    """One row's conditional law, from the components that matter to it."""
     cdef Py_ssize_t k, size = 0, most = block.n_components
     cdef double share = 1 / state.total[row]
     cdef Conditional mixture = Conditional(
@@ -194,7 +231,7 @@ cdef inline double solve(
         mixture.shift[size] = state.shift[k * BATCH + row]
         size += state.weight[k * BATCH + row] > NEGLIGIBLE
     mixture.size = size
-    return quantile(&mixture, level)
+    return mixture
 
 
 cdef inline double scatter(
@@ -218,12 +255,22 @@ cdef inline void report(
 ) noexcept nogil:
     cdef Py_ssize_t i, n_edges = correction.n_classes + 1
     batch.log_density[row] += log_ratio
-    if batch.mode == RATIO:
+    if batch.mode == RATIO and batch.wanted[row * batch.z_stride + column]:
         batch.U[row * batch.u_stride + column] = log_ratio
     for i in range(n_edges * (batch.classes != NULL and correction.n_classes > 0)):
         batch.classes[row * batch.classes_stride + correction.offset + i] = (
             batch.cumulative[row * n_edges + i]
         )
+
+
+cdef inline bint is_wanted(
+    const Batch* batch, Py_ssize_t column, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t row
+    cdef bint wanted = batch.mode != RATIO
+    for row in range(count * (batch.mode == RATIO)):
+        wanted |= batch.wanted[row * batch.z_stride + column]
+    return wanted
 
 
 cdef inline void convert(
@@ -234,45 +281,69 @@ cdef inline void convert(
     cdef const Correction* correction = &batch.corrections[column]
     cdef Py_ssize_t n_edges = correction.n_classes + 1
     cdef double low = batch.bounds[2 * column], high = batch.bounds[2 * column + 1]
-    cdef double[BATCH] below, mass, within, edge
+    cdef const Regression* regression = &correction.regression
+    cdef double[BATCH] below, mass, within, edge, log_pdf
+    cdef Placed[BATCH] placed
+    cdef Conditional law
     cdef double[2 * BATCH] shape
-    cdef double z, level, log_ratio
+    cdef double z, level, log_ratio, pdf, share = regression.share
     cdef double* cumulative
     cdef double* odds
     cdef bint plain = low == -INFINITY and high == INFINITY and not correction.is_active
+    cdef bint scores = batch.mode != INVERSE
     if plain and (batch.mode == DENSITY or batch.mode == RATIO):
         return
+    if not is_wanted(batch, column, count):
+        return
+    for row in range(count):
+        scores |= not isnan(state.z[j * BATCH + row])
     weigh(block, state, count)
+    find_alive(block, state, count)
     cdf_at_bound(block, j, state, low, below, count)
     cdf_at_bound(block, j, state, high, mass, count)
     for row in range(count):
         mass[row], within[row] = max(mass[row] - below[row], MIN_MASS), 0
+    for row in range(count * (share > 0)):
+        placed[row] = place(regression, batch.Z + row * batch.z_stride)
+    if scores and (share or batch.mode == INVERSE):
+        log_pdf_at(block, j, state, log_pdf, count)
     for i in range(n_edges * (correction.n_classes > 0)):
         cdf_at_bound(block, j, state, correction.edges[i], edge, count)
         for row in range(count):
             level = min(max((edge[row] - below[row]) / mass[row], 0.0), 1.0)
+            if share:
+                z = correction.edges[i]
+                level += share * (regression_cdf(regression, &placed[row], z, &pdf) - level)
             batch.cumulative[row * n_edges + i] = level
     adjust(correction, batch.Z, batch.z_stride, count, shape, batch.odds)
-    if batch.mode == FORWARD or (batch.mode != INVERSE and correction.shape.n_trees):
+    if batch.mode == FORWARD or (scores and correction.shape.n_trees):
         cdf_at(block, j, state, state.z + j * BATCH, within, count)
     for row in range(count):
         cumulative = batch.cumulative + row * n_edges
         odds = batch.odds + row * correction.n_classes
-        if batch.mode == INVERSE:
+        if batch.mode == INVERSE and isnan(state.z[j * BATCH + row]):
             level = batch.U[row * batch.u_stride + column]
             level = uncorrect(correction, shape + 2 * row, odds, cumulative, level)
             if plain and not batch.monotone:
                 z = scatter(block, j, state, row, level)
+            elif share:
+                law = law_of(block, j, state, row)
+                z = averaged_quantile(
+                    regression, &placed[row], &law, below[row], mass[row], level
+                )
             else:
-                z = solve(block, j, state, row, below[row] + mass[row] * level)
+                law = law_of(block, j, state, row)
+                z = quantile(&law, below[row] + mass[row] * level)
             z = min(max(z, low), high)
             batch.Z[row * batch.z_stride + column] = state.z[j * BATCH + row] = z
             continue
         level = min(max((within[row] - below[row]) / mass[row], 0.0), 1.0)
-        z = state.z[j * BATCH + row]
-        log_ratio = correct(correction, shape + 2 * row, odds, cumulative, level, z)
-        if mass[row] != 1:
-            log_ratio -= log(mass[row])
+        z, log_ratio = state.z[j * BATCH + row], -log(mass[row]) if mass[row] != 1 else 0
+        if share:
+            level += share * (regression_cdf(regression, &placed[row], z, &pdf) - level)
+            log_ratio += log_average(regression, pdf, log_pdf[row] + log_ratio)
+        log_ratio += correct(correction, shape + 2 * row, odds, cumulative, level, z)
+        log_ratio += log_pdf[row] if batch.mode == INVERSE else 0
         report(batch, correction, column, row, log_ratio)
         if batch.mode == FORWARD:
             batch.U[row * batch.u_stride + column] = level
@@ -293,6 +364,8 @@ cdef inline void convert_label(
     cdef double* code
     if batch.mode != INVERSE and not correction.is_active:
         return
+    if not is_wanted(batch, column, count):
+        return
     weigh(block, state, count)
     for row in range(count):
         mass[row] = batch.cumulative[row * (n_levels + 1)] = 0
@@ -309,8 +382,10 @@ cdef inline void convert_label(
         cumulative = batch.cumulative + row * (n_levels + 1)
         odds = batch.odds + row * correction.n_classes
         code = &batch.Z[row * batch.z_stride + column]
-        if batch.mode != INVERSE:
-            share = correct(correction, shape, odds, cumulative, 0, code[0])
+        if batch.mode != INVERSE or not isnan(code[0]):
+            i = <Py_ssize_t>min(code[0] + 0.5, n_levels - 1.0) if code[0] > 0 else 0
+            share = cumulative[i + 1] - cumulative[i] if batch.mode == INVERSE else 1
+            share = log(share) + correct(correction, shape, odds, cumulative, 0, i)
             report(batch, correction, column, row, share)
             continue
         share = batch.U[row * batch.u_stride + column]
@@ -353,10 +428,11 @@ cdef inline void run_columns(
     const Block* block, Py_ssize_t picks, Batch* batch, Py_ssize_t count
 ) noexcept nogil:
     cdef Py_ssize_t size = block.n_components * BATCH, j, k, row
+    cdef Py_ssize_t n_columns = block.n_columns
     cdef State state
     state.log_weight, state.weight = batch.work, batch.work + size
     state.shift, state.spare = batch.work + 2 * size, batch.work + 3 * size
-    state.z = batch.work + 4 * size
+    state.alive, state.z = batch.work + 4 * size, batch.work + 5 * size
     if batch.mode == DRAW and not block.n_given:
         draw_rows(block, picks, &state, batch, count)
         return
@@ -366,8 +442,10 @@ cdef inline void run_columns(
     for j in range(block.n_labels):
         convert_label(block, j, &state, batch, count)
         observe_label(block, j, &state, batch, count)
-    for j in range(block.n_columns):
-        if 0 < j == block.n_given:  # divide by the density of the given columns
+    while n_columns and not is_wanted(batch, block.columns[n_columns - 1], count):
+        n_columns -= 1
+    for j in range(n_columns):
+        if 0 < j == block.n_given and batch.mode != INVERSE:  # to divide by
             weigh(block, &state, count)
             for row in range(count):
                 batch.log_density[row] -= state.top[row] + log(state.total[row])
@@ -380,6 +458,8 @@ cdef inline void run_columns(
         if j >= block.n_given:
             convert(block, j, &state, batch, count)
         observe(block, j, state.z, state.shift, state.log_weight, count)
+    if batch.mode == INVERSE or batch.mode == RATIO:
+        return
     weigh(block, &state, count)
     for row in range(count):
         batch.log_density[row] += state.top[row] + log(state.total[row])
@@ -454,11 +534,29 @@ cdef class MixtureMap:
         target.offset = self.n_class_edges
         self.n_class_edges += target.n_classes + (target.n_classes > 0)
         self.most_classes = max(self.most_classes, target.n_classes)
+        if correction.regression:
+            self.add_regression(&target.regression, correction.regression)
+        return 0
+
+    cdef int add_regression(self, Regression* target, regression) except -1:
+        target.share, target.n_curves = regression.share, len(regression.curves)
+        target.features = self.indices(regression.features)
+        sizes = [curve.shape[1] for curve in regression.curves]
+        target.starts = self.indices(np.cumsum([0, *sizes]))
+        knots, values = np.hstack(regression.curves)
+        target.knots, target.values = self.floats(knots), self.floats(values)
+        weights, means, deviations = regression.noise
+        target.noise = Conditional(
+            len(weights), <double*>self.floats(weights),
+            <double*>self.floats(1 / deviations),
+            <double*>self.floats(-means / deviations),
+        )
         return 0
 
     def run(
         self, Mode mode, double[:, ::1] Z, double[:, ::1] U, double[::1] log_density,
         double[:, ::1] classes=None, bint monotone=True,
+        const unsigned char[:, ::1] wanted=None,
     ):
         """Add to the log density, and fill U from Z or Z from U, as the mode says.
 
@@ -466,7 +564,7 @@ cdef class MixtureMap:
         ``classes`` gets each correction's cumulative probabilities, from 0 to 1.
         """
         cdef Py_ssize_t d = self.bounds.shape[0], n_rows = Z.shape[0], start = 0, number
-        cdef Py_ssize_t size = (d + 4 * self.most_components) * BATCH
+        cdef Py_ssize_t size = (d + 5 * self.most_components) * BATCH
         cdef Py_ssize_t class_size = (self.most_classes + 1) * BATCH
         cdef double[::1] work = np.empty(size + 2 * class_size)
         cdef bint fills = classes is not None and self.n_class_edges > 0
@@ -475,6 +573,7 @@ cdef class MixtureMap:
             Z.shape[1] != d
             or U.shape[1] != d + (self.n_blocks if mode == DRAW else 0)
             or not n_rows == U.shape[0] == log_density.shape[0]
+            or (mode == RATIO and np.shape(wanted) != (n_rows, d))
             or (fills and classes.shape[0] != n_rows)
             or (fills and classes.shape[1] != self.n_class_edges)
         ):
@@ -483,10 +582,12 @@ cdef class MixtureMap:
             while start < n_rows:
                 batch = Batch(
                     mode, monotone, &Z[start, 0], d, &U[start, 0], U.shape[1],
-                    &log_density[start], &self.bounds[0, 0], self.corrections,
+                    &log_density[start], NULL, &self.bounds[0, 0], self.corrections,
                     NULL, self.n_class_edges,
                     &work[0], &work[size], &work[size + class_size],
                 )
+                if mode == RATIO:
+                    batch.wanted = &wanted[start, 0]
                 if fills:
                     batch.classes = &classes[start, 0]
                 for number in range(self.n_blocks):

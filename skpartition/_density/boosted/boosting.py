@@ -21,7 +21,6 @@ FIRST_PATIENCE = 0.4  # the first steps are the largest, so they must gain at on
 MIN_PROGRESS = 1e-3
 # Partitions leave blocks in a picture, so they must clearly earn this much.
 MIN_GAIN = 0.005
-FALSE_RATE = 0.1  # bounds the chance that any column keeps idle partitions
 MAX_STEP = 4.0  # Newton's step is far too long for a class that was thought impossible
 MAX_RESIDUAL = 10.0  # a wilder row pulls no harder on the scale
 LOGISTIC_CURVATURES = 1 / 3, (3 + np.pi**2) / 9  # Fisher's, for shift and log scale
@@ -100,6 +99,7 @@ class Booster:
     binning: Binning
     weights: Floats
     n_held: int
+    chance_gain: float
     max_trees: int
     rate: float
     rng: np.random.Generator
@@ -153,9 +153,7 @@ class Booster:
             if gains[-1] > max(gains[:-1]):
                 best_sums = sums
         best = int(np.argmax(gains))
-        # By chance the held-out likelihood grows k-fold at most once in k (Ville).
-        needed = np.log(self.binning.X.shape[1] / FALSE_RATE) / self.weights[held].sum()
-        if gains[best] <= max(MIN_GAIN, needed):
+        if gains[best] <= max(MIN_GAIN, self.chance_gain):
             return Forest.empty(), sums, 0.0
         self.report(f"{best} partition(s) gain {gains[best]:.3f} nats a row")
         forest = Forest(trees[:best], np.vstack(values[:best]))

@@ -9,7 +9,7 @@ from ..._partition.refine import refine_cuts
 from ..._partition.search import search_penalised
 from ..._partition.tree import Tree
 from ..._typing import Floats, Mask
-from .conditionals import Mapped
+from .mapped import Scored
 
 DEPTH = 10  # cuts along one column
 TRIAL_CUTS = 3
@@ -35,10 +35,10 @@ def trial_gain(U: Floats, weights: Floats, is_number: Mask) -> float:
     return _search(U, weights, is_number, TRIAL_CUTS, TRIAL_WORK)[1]
 
 
-def fit_boxes(rows: Mapped, is_number: Mask) -> tuple[Flow, Floats]:
+def fit_boxes(rows: Scored, U: Floats, is_number: Mask) -> tuple[Flow, Floats]:
     """The partition as a map of the cube, and each feature's gain per observation."""
     whole = rows.known[:, is_number].all(axis=1)
-    U, weights, d = rows.U[whole], rows.weights[whole], len(is_number)
+    U, weights, d = U[whole], rows.weights[whole], len(is_number)
     tree = refine_cuts(_search(U, weights, is_number, N_CUTS, WORK)[0], U, weights)
     image, gains = moved_cuts(tree, U, weights, PRIOR)
     by_feature = np.bincount(tree.feature + 1, gains, d + 1)[1:]

@@ -1,74 +1,30 @@
-"""Set up the boosting of each column on the columns before it."""
+"""Correct each column given those before it: by a regression, then by partitions."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from ..._parallel import ordered_map, row_chunks
+from ..._parallel import ordered_map
 from ..._partition.forest import Binning
-from ..._typing import Floats, Integers
+from ..._typing import Floats
 from .boosting import Booster, choose_cuts
+from .columns import Candidates
 from .correction import Correction
-from .ensemble import count_held_out
+from .mapped import Scored
 from .observations import Feature, Observations
+from .regressing import MAX_TERMS, Regressor
+from .regression import Regression
 from .spline import Spline
-from .warp import CHUNK_ROWS, Warp
+from .terms import category_terms, number_terms
+from .warp import Warp
 
-BOOSTING_ROWS = 60_000  # mapping more to the cube costs more than it gains
-MAX_CLASS_VALUES = 10_000_000  # rows times classes, which bounds the memory
 MAX_CLASSES = 200  # a category with more is left to the mixture's tables
 MAX_PREDICTORS = 64  # the earlier columns that a column most depends on
-# Nats per observation. Less is not worth the closed forms that partitions take away.
-MIN_TOTAL_GAIN = 0.02
+# Nats per observation. Less is not worth the closed forms that corrections take away.
+MIN_TOTAL_GAIN = 0.04
 BOUND_REACH = 0.05  # in spreads, from the last value
-MIN_HELD_OUT = 40  # and one for each column, to vouch for any partition
-
-
-@dataclass(frozen=True, eq=False)
-class Mapped:
-    """Rows through a warp, with the held-out ones first and gaps drawn."""
-
-    Z: Floats
-    known: np.ndarray
-    U: Floats
-    classes: Floats
-    weights: Floats
-    n_held: int
-
-
-def map_rows(
-    data: Observations,
-    warp: Warp,
-    stand_in: Warp,
-    rng: np.random.Generator,
-    n_jobs: int | None,
-) -> Mapped:
-    """The held-out rows go through the stand-in, which has not overfitted them."""
-    width = sum(c.n_classes + 1 for c in warp.corrections if c.n_classes)
-    is_held = data.places < count_held_out(len(data.X))
-    limit = min(BOOSTING_ROWS, MAX_CLASS_VALUES // max(width, 1))
-    held = np.flatnonzero(is_held)[: limit // 5]
-    rows = np.r_[held, np.flatnonzero(~is_held)[: limit - len(held)]]
-    Z, classes = warp.to_scores(data.X[rows])[0], np.empty((len(rows), width))
-    known, U = ~np.isnan(Z), np.empty_like(Z)
-    n_drawn = 0 if known.all() else len(Z)
-    noise = rng.standard_normal((n_drawn, Z.shape[1]))
-    picks = rng.random((len(warp.mixtures), n_drawn))
-
-    def convert(task: tuple[Warp, slice]) -> None:
-        model, chunk = task
-        for mixture, own in zip(model.mixtures, picks, strict=True):
-            if not known[chunk].all():
-                mixture.completer.complete(Z[chunk], noise[chunk], own[chunk])
-        U[chunk] = model.to_cube(Z[chunk], classes[chunk])[0]
-
-    tasks = [(stand_in, slice(len(held)))] + [
-        (warp, slice(len(held) + chunk.start, len(held) + chunk.stop))
-        for chunk in row_chunks(len(rows) - len(held), CHUNK_ROWS)
-    ]
-    ordered_map(convert, tasks, n_jobs)
-    return Mapped(Z, known, U, classes, data.weights[rows], len(held))
 
 
 def class_edges(feature: Feature, spline: Spline) -> Floats:
@@ -91,8 +47,12 @@ def _may_shift(feature: Feature) -> bool:
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Corrector:
+    data: Observations
+    warp: Warp
+    stand_in: Warp
+    dependence: Floats
     max_trees: int
     rate: float
     rng: np.random.Generator
@@ -100,80 +60,98 @@ class Corrector:
     report: Callable[[str], None]
 
     def learn(
-        self,
-        data: Observations,
-        warp: Warp,
-        stand_in: Warp,
-        targets: list[int],
-        dependence: Floats,
+        self, targets: list[int], candidates: list[Candidates]
     ) -> tuple[list[Correction], Floats]:
         """The corrections that pay, and each column's gain per observation."""
-        edges = list(map(class_edges, data.features, warp.splines))
         blanks = [
-            Correction(j, edges[j] if len(edges[j]) < MAX_CLASSES else np.empty(0))
+            Correction(j, edges if len(edges) < MAX_CLASSES else np.empty(0))
             for j in targets
-            if len(edges[j]) < MAX_CLASSES or not warp.n_categories[j]
+            if len(edges := self._edges[j]) < MAX_CLASSES
+            or not self.warp.n_categories[j]
         ]
-        warps = (replace(own, corrections=blanks) for own in (warp, stand_in))
-        rows = map_rows(data, next(warps), next(warps), self.rng, self.n_jobs)
+        n_classes = sum(blank.n_classes for blank in blanks)
+        rows = Scored.of(self.data, self.stand_in, n_classes, self.rng)
+        blanks = [blank for blank in blanks if rows.can_judge(blank.column)]
+        if not blanks:
+            return [], np.zeros(len(self._edges))
+        laws = self._regress(rows, blanks, candidates)
+        blanks = [
+            replace(blank, regression=laws[blank.column][0])
+            if blank.column in laws
+            else blank
+            for blank in blanks
+        ]
+        gains, kept = np.zeros(len(self._edges)), []
+        for correction, gain in self._boost(rows, blanks):
+            gain += laws[correction.column][1] if correction.regression else 0
+            if gain > 0:
+                kept.append(correction)
+                involved = list(correction.features)
+                shares = self.dependence[correction.column, involved] + 1e-9
+                gains[correction.column] += gain / 2
+                gains[involved] += gain / 2 * shares / shares.sum()
+        return (kept, gains) if gains.sum() > MIN_TOTAL_GAIN else ([], 0 * gains)
+
+    @cached_property
+    def _edges(self) -> list[Floats]:
+        return list(map(class_edges, self.data.features, self.warp.splines))
+
+    def _predictors(self, j: int) -> list[int]:
+        earlier = self.warp.order[: self.warp.order.index(j)]
+        return sorted(earlier, key=lambda k: -self.dependence[j, k])[:MAX_PREDICTORS]
+
+    def _regress(
+        self, rows: Scored, blanks: list[Correction], candidates: list[Candidates]
+    ) -> dict[int, tuple[Regression, float]]:
+        terms = {
+            j: category_terms(feature.n_categories)
+            if feature.n_categories
+            else number_terms(
+                feature, self.warp.splines[j], candidates[j], rows.Z[:, j]
+            )
+            for j, feature in enumerate(self.data.features)
+            if feature.n_categories <= MAX_TERMS and self.dependence[j].any()
+        }
+        predictors = {b.column: self._predictors(b.column) for b in blanks}
+        regressor = Regressor(rows, terms, self.stand_in, self.n_jobs, self.report)
+        return regressor.learn(predictors)
+
+    def _boost(
+        self, rows: Scored, blanks: list[Correction]
+    ) -> list[tuple[Correction, float]]:
+        warps = (replace(own, corrections=blanks) for own in (self.warp, self.stand_in))
+        U, classes = rows.to_cube(next(warps), next(warps), self.n_jobs)
         cuts = [
             choose_cuts(
                 z,
                 own[:: len(own) // MAX_CLASSES + 1],
                 bool(f.n_categories or len(f.levels)),
             )
-            for z, own, f in zip(rows.Z.T, edges, data.features, strict=True)
+            for z, own, f in zip(rows.Z.T, self._edges, self.data.features, strict=True)
         ]
         binning = Binning.of(rows.Z, cuts)
         stops = np.cumsum([c.n_classes + (c.n_classes > 0) for c in blanks])
-        classes = np.split(rows.classes, stops, axis=1)
-        seeds = self.rng.spawn(len(blanks))
+        cumulatives, seeds = (
+            np.split(classes, stops, axis=1),
+            self.rng.spawn(len(blanks)),
+        )
 
         def correct(number: int) -> tuple[Correction, float]:
-            blank, j = blanks[number], blanks[number].column
-            earlier = np.array(warp.order[: warp.order.index(j)], np.intp)
-            earlier = earlier[np.argsort(-dependence[j, earlier], kind="stable")]
-            return self._correct(
-                blank,
-                rows,
-                earlier[:MAX_PREDICTORS],
-                binning,
-                classes[number],
-                _may_shift(data.features[j]),
+            j = blanks[number].column
+            known = rows.known[:, j]
+            booster = Booster(
+                binning.select(known, np.array(self._predictors(j), np.intp)),
+                rows.weights[known],
+                int(known[: rows.n_held].sum()),
+                rows.chance_gain(j),
+                self.max_trees,
+                self.rate,
                 seeds[number],
+                lambda message: self.report(f"feature {j}: {message}"),
+            )
+            levels = U[known, j] if _may_shift(self.data.features[j]) else None
+            return booster.correct(
+                blanks[number], rows.Z[known, j], levels, cumulatives[number][known]
             )
 
-        gains, kept = np.zeros(len(edges)), []
-        for correction, gain in ordered_map(correct, range(len(blanks)), self.n_jobs):
-            if gain > 0:
-                kept.append(correction)
-                involved = correction.features
-                gains[correction.column] += gain / 2
-                gains[list(involved)] += gain / 2 / max(len(involved), 1)
-        return (kept, gains) if gains.sum() > MIN_TOTAL_GAIN else ([], 0 * gains)
-
-    def _correct(
-        self,
-        blank: Correction,
-        rows: Mapped,
-        earlier: Integers,
-        binning: Binning,
-        cumulative: Floats,
-        may_shift: bool,
-        rng: np.random.Generator,
-    ) -> tuple[Correction, float]:
-        j, known = blank.column, rows.known[:, blank.column]
-        n_held = int(known[: rows.n_held].sum())
-        if min(n_held, known.sum() - n_held) < max(MIN_HELD_OUT, len(binning.features)):
-            return blank, 0.0
-        booster = Booster(
-            binning.select(known, earlier),
-            rows.weights[known],
-            n_held,
-            self.max_trees,
-            self.rate,
-            rng,
-            lambda message: self.report(f"feature {j}: {message}"),
-        )
-        levels = rows.U[known, j] if may_shift else None
-        return booster.correct(blank, rows.Z[known, j], levels, cumulative[known])
+        return ordered_map(correct, range(len(blanks)), self.n_jobs)

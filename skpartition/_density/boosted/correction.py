@@ -7,6 +7,7 @@ import numpy as np
 from ..._partition.forest import Forest
 from ..._persistence import require, require_array, stored
 from ..._typing import Floats
+from .regression import Regression
 
 # A shift of the logit multiplies a far tail by no more than its exponential, so with
 # these limits no draw lands much farther out than the mixture's own.
@@ -17,12 +18,15 @@ ODDS_LIMITS = np.array([[-12.0, 12.0]])
 @stored("correction")
 @dataclass(frozen=True, eq=False)
 class Correction:
-    """``shape`` shifts and scales the CDF's logit; then ``odds`` reweighs classes."""
+    """A ``regression`` joins the law, ``shape`` shifts and scales its CDF's logit, and
+    ``odds`` reweighs its classes, in that order.
+    """
 
     column: int
     edges: Floats  # between the classes, after the column's spline
     shape: Forest = field(default_factory=Forest.empty)
     odds: Forest = field(default_factory=Forest.empty)
+    regression: Regression | None = None
 
     limits = np.vstack([SHAPE_LIMITS, ODDS_LIMITS])
 
@@ -38,8 +42,9 @@ class Correction:
 
     @property
     def features(self) -> set[int]:
-        """Those that its partitions cut."""
-        return self.shape.features | self.odds.features
+        """Those that it depends on."""
+        regressors = self.regression.features[1:] if self.regression else ()
+        return {*self.shape.features, *self.odds.features, *regressors}
 
     def check(self, n_features: int, earlier: set[int], n_categories: int) -> None:
         """Require that it suits its place in a warp."""
@@ -51,6 +56,9 @@ class Correction:
         )
         require(
             not n_categories
-            or (self.n_classes == n_categories and not self.shape.trees),
+            or (
+                self.n_classes == n_categories
+                and not (self.shape.trees or self.regression)
+            ),
             "a category's correction does not match it",
         )

@@ -11,6 +11,7 @@ from scipy.special import chdtri
 from ..._typing import Floats, Mask
 
 FALSE_LINK_RATE = 0.02  # the chance that independent columns are linked anywhere
+MONOTONE, MIN_PAIRS = 0.995, 30  # Kendall's tau, on at least this many pairs of rows
 DEGREES = (1, 2, 4, 8)  # ever wigglier kinds of dependence, each with its own test
 
 
@@ -69,6 +70,14 @@ def collinear_columns(X: Floats) -> Mask:
         values, vectors = np.linalg.eigh(rows.T @ rows)
         collinear[varying] = (np.abs(vectors[:-1, values < 1e-8]) > 1e-3).any(axis=1)
     return collinear
+
+
+def monotone_columns(X: Floats) -> Mask:
+    """The columns that another one's order all but fixes, as its logarithm's does."""
+    signs = np.sign(np.nan_to_num(np.diff(X / 2, axis=0)))
+    agreements, n_pairs = np.abs(signs.T @ signs), np.abs(signs.T) @ np.abs(signs)
+    np.fill_diagonal(n_pairs, 0)
+    return ((agreements >= MONOTONE * n_pairs) & (n_pairs >= MIN_PAIRS)).any(axis=1)
 
 
 def linked_groups(dependence: Floats) -> list[list[int]]:

@@ -30,7 +30,7 @@ PLAIN_LOSS = 3e-3
 PLAIN_SIZE = 9
 PRUNABLE_SIZE = 32
 MIN_JUDGING_ROWS = 300
-MIN_SHARE = 0.01  # a size with less is left out of the average
+MIN_SHARE = 0.05  # a size with less is left out of the average
 STRAY_WEIGHT = 0.1  # observations in a broad component, which catches stray rows
 STRAY_DEVIATION = 2.0
 

@@ -20,8 +20,8 @@ def expected_rows(query: Query, X: Floats, n_jobs: int | None) -> Floats:
     def fill(chunk: slice) -> None:
         rows = order[chunk]
         points = query.points(N_DRAWS)
-        draws, log_weights = query.draw(X[rows], points, N_DRAWS, True)
-        weights = relative_weights(log_weights)
+        Z, log_weights = query.draw(X[rows], points, N_DRAWS, True)
+        draws, weights = query.rows_of(Z), relative_weights(log_weights)
         weights /= weights.sum(axis=1, keepdims=True)
         for j in np.flatnonzero(gaps[rows].any(axis=0)).tolist():
             lost = gaps[rows, j]
@@ -33,7 +33,7 @@ def expected_rows(query: Query, X: Floats, n_jobs: int | None) -> Floats:
 
 def _centre(query: Query, j: int, draws: Floats, weights: Floats) -> Floats:
     if size := query.warp.n_categories[j]:
-        cells = draws.round().astype(np.intp) + size * np.arange(len(draws))[:, None]
+        cells = draws.astype(np.intp) + size * np.arange(len(draws))[:, None]
         shares = np.bincount(cells.ravel(), weights.ravel(), size * len(draws))
         return shares.reshape(-1, size).argmax(axis=1)
     if query.cycles and (period := query.cycles.periods[j]):
@@ -47,10 +47,11 @@ def drawn_rows(query: Query, X: Floats, rng: np.random.Generator) -> Floats:
     filled, gappy = X.copy(), np.flatnonzero(np.isnan(X).any(axis=1))
     for chunk in row_chunks(len(gappy), CHUNK_ROWS // N_DRAWS):
         rows = X[gappy[chunk]]
-        n_draws = N_DRAWS if query.is_open(rows, True).any() else 1
+        wanted = query.must_weigh_all
+        n_draws = N_DRAWS if query.is_open(rows, wanted).any() else 1
         points = query.random_points(len(rows) * n_draws, rng)
-        draws, log_weights = query.draw(rows, points, n_draws, True)
+        Z, log_weights = query.draw(rows, points, n_draws, wanted)
         picked = (log_weights + rng.gumbel(size=log_weights.shape)).argmax(axis=1)
-        draws = draws[np.arange(len(rows)), picked]
+        draws = query.finish(rows, Z[np.arange(len(rows)), picked], rng)
         filled[gappy[chunk]] = np.where(np.isnan(rows), draws, rows)
     return filled

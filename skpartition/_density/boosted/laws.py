@@ -6,7 +6,7 @@ model changes is a ratio to that law, which the query measures in cells of the l
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import logsumexp, ndtr
@@ -14,22 +14,19 @@ from scipy.special import logsumexp, ndtr
 from ..._parallel import ordered_map, row_chunks
 from ..._typing import Floats, Integers, Mask
 from ._gaps import Completer, Law
+from ._steps import best_runs
 from .query import Query, relative_weights
 from .spline import Spline
 
 REACH = 4.5  # the normal score of the outermost cells' edges
+N_CELLS = 16  # to begin with
+COUNTED_DRAWS = 2**14  # for one row with many gaps
+N_FINE, STEP_PENALTY = 256, 5.0  # places where they may show a step, at these nats
+PRIOR_DRAWS = 8  # in each such cell, that hold its ratio at 1
 ROUNDS, SPLITS = 4, 3  # the cells with the most doubt are each cut in three
 MIN_DOUBT = 2e-3  # of the whole mass, for new cells to be worth measuring
 MIN_WIDTH = 1e-10  # a narrower cell holds nothing, whatever its ratio
 CHUNK_ROWS = 256
-
-
-class Effort(NamedTuple):
-    n_cells: int  # to begin with
-    n_draws: int  # for each cell of a row that has other gaps
-
-
-MANY_ROWS, ONE_ROW = Effort(16, 32), Effort(36, 512)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +35,8 @@ class Base:
 
     completer: Completer
     spline: Spline
+    support: Floats  # (low, high), by the model's bounds and the region
+    jumps: Floats  # where a correction's classes meet
     Z: Floats  # the rows' scores, with a gap for the number
 
     @classmethod
@@ -47,7 +46,18 @@ class Base:
         completer = mixture.confined(query.region.allowed).completer_by(
             np.arange(query.n_features) == j
         )
-        return cls(completer, query.warp.splines[j], query.warp.to_scores(X)[0])
+        spline = query.warp.splines[j]
+        support = query.region.bounds[j].clip(*query.warp.bounds[j])
+        jumps = [c.edges for c in query.warp.corrections if c.column == j]
+        jumps = spline.inverse(np.concatenate([[], *jumps])).clip(*support)
+        return cls(completer, spline, support, jumps, query.warp.to_scores(X)[0])
+
+    def edges(self, n_cells: int) -> Floats:
+        """Levels that are even in the normal score, and those of the jumps."""
+        levels = self.levels(np.tile(np.r_[self.support, self.jumps], (len(self.Z), 1)))
+        shares = ndtr(np.linspace(-REACH, REACH, n_cells - 1))
+        grid = levels[:, :1] + np.diff(levels[:, :2]) * shares
+        return np.sort(np.hstack([levels, grid]), axis=1)
 
     def __getitem__(self, rows: slice) -> Self:
         return replace(self, Z=self.Z[rows])
@@ -71,28 +81,47 @@ class Laws:
     """On the line: a cycle is still unrolled. Methods take and give (n_rows, any)."""
 
     base: Base
-    support: Floats  # (low, high)
     edges: Floats  # (n_rows, n_cells + 1), as levels
     log_ratios: Floats  # (n_rows, n_cells): the row's density over the base law's
 
     @classmethod
-    def of(
-        cls, query: Query, X: Floats, j: int, effort: Effort, n_jobs: int | None
-    ) -> Self:
+    def of(cls, query: Query, X: Floats, j: int, n_jobs: int | None) -> Self:
         """Column j of X is all gaps, and no cycle to the query."""
         base = Base.of(query, X, j)
-        support = query.region.bounds[j].clip(*query.warp.bounds[j])
         is_open = query.is_open(X, np.arange(query.n_features) == j)
         is_open |= bool(query.cycles) or query.region.is_ranged.any()
         if not is_open.any():
             edges = np.tile([0.0, 1.0], (len(X), 1))
-            return cls(base, support, edges, query.log_density(X)[:, None])
+            return cls(base, edges, query.log_density(X)[:, None])
         chunks = [
-            _Cells(query, X[rows], j, base[rows], is_open[rows], effort)
+            _Cells(query, X[rows], j, base[rows], is_open[rows])
             for rows in row_chunks(len(X), CHUNK_ROWS)
         ]
-        cells = ordered_map(lambda chunk: chunk.fit(support), chunks, n_jobs)
-        return cls(base, support, *map(np.vstack, zip(*cells, strict=True)))
+        cells = ordered_map(_Cells.fit, chunks, n_jobs)
+        return cls(base, *map(np.vstack, zip(*cells, strict=True)))
+
+    @classmethod
+    def counted(
+        cls, query: Query, row: Floats, j: int, x: Floats, weights: Floats
+    ) -> Self:
+        """For one row, from draws of the number that are worth these weights."""
+        base = Base.of(query, row, j)
+        # Fine cells follow the draws, in case the base law has them in a tail.
+        order = np.argsort(x)
+        below = weights[order].cumsum()
+        ranks = np.searchsorted(below, np.linspace(0, below[-1], N_FINE + 1)[1:-1])
+        coarse = base.edges(N_CELLS)[0]
+        fine = np.r_[coarse[0], base.levels(x[None, order[ranks]])[0], coarse[-1]]
+        fine = np.maximum.accumulate(fine)
+        expected = below[-1] * (fine - fine[0]) / (np.ptp(fine) + 1e-300)
+        expected += 1e-9 * np.arange(len(fine))
+        runs = best_runs(np.r_[0, below[ranks], below[-1]], expected, STEP_PENALTY)[0]
+        edges = np.unique(np.r_[coarse, fine[runs], fine[:: N_FINE // N_CELLS]])[None]
+        cells = _cells_of(edges[:, :-1], base.levels(x[None]))[1][0]
+        observed = np.bincount(cells, weights, edges.shape[1] - 1)
+        expected = below[-1] * np.diff(edges) / (np.ptp(edges) + 1e-300)
+        ratios = (observed + PRIOR_DRAWS) / (expected + PRIOR_DRAWS)
+        return cls(base, edges, np.log(ratios))
 
     @cached_property
     def log_total(self) -> Floats:
@@ -132,7 +161,7 @@ class Laws:
         cell, t = self._locate(x)
         share = t + self._rises[cell] * t * (t - 1) / 2
         inside = self._below[cell] + self._heights[cell] * self._widths[cell] * share
-        low, high = self.support
+        low, high = self.base.support
         return np.select([x <= low, x >= high], [0, 1], inside.clip(0, 1))
 
     def ppf(self, q: Floats) -> Floats:
@@ -141,14 +170,16 @@ class Laws:
         share = ((q - self._below[cell]) / (self._heights[cell] * widths)).clip(0, 1)
         start = 1 - rises / 2
         t = 2 * share / (start + np.sqrt(start**2 + 2 * rises * share))
-        inside = self.base.values(self.edges[cell] + widths * t).clip(*self.support)
-        return np.select([q == 0, q == 1], list(self.support), inside)
+        inside = self.base.values(self.edges[cell] + widths * t).clip(
+            *self.base.support
+        )
+        return np.select([q == 0, q == 1], list(self.base.support), inside)
 
     def log_density(self, x: Floats) -> Floats:
         """The slope of ``cdf``."""
         cell, t = self._locate(x)
         ratios = self._heights[cell] * (1 + self._rises[cell] * (t - 0.5))
-        is_outside = (x < self.support[0]) | (x > self.support[1])
+        is_outside = (x < self.base.support[0]) | (x > self.base.support[1])
         return np.where(is_outside, -np.inf, self.base.log_density(x) + np.log(ratios))
 
 
@@ -172,10 +203,9 @@ class _Cells:
     j: int
     base: Base
     is_open: Mask
-    effort: Effort
 
-    def fit(self, support: Floats) -> tuple[Floats, Floats]:
-        edges = self._first_edges(support)
+    def fit(self) -> tuple[Floats, Floats]:
+        edges = self.base.edges(N_CELLS)
         widths = np.diff(edges)
         needed = (widths > MIN_WIDTH * widths.sum(axis=1)[:, None]) & self.is_open[
             :, None
@@ -189,15 +219,6 @@ class _Cells:
             edges, log_ratios = self._refine(edges, log_ratios)
         return edges, log_ratios
 
-    def _first_edges(self, support: Floats) -> Floats:
-        """Even in the normal score, and at each jump from one class to the next."""
-        jumps = [c.edges for c in self.query.warp.corrections if c.column == self.j]
-        jumps = self.base.spline.inverse(np.concatenate([[], *jumps])).clip(*support)
-        levels = self.base.levels(np.tile(np.r_[support, jumps], (len(self.X), 1)))
-        shares = ndtr(np.linspace(-REACH, REACH, self.effort.n_cells - 1))
-        grid = levels[:, :1] + np.diff(levels[:, :2]) * shares
-        return np.sort(np.hstack([levels, grid]), axis=1)
-
     def _refine(self, edges: Floats, log_ratios: Floats) -> tuple[Floats, Floats]:
         widths, ratios = np.diff(edges), relative_weights(log_ratios)
         steps = np.pad(np.abs(np.diff(ratios)), [(0, 0), (1, 1)])
@@ -207,7 +228,9 @@ class _Cells:
         needed = doubts[worst] > MIN_DOUBT * (widths * ratios).sum(axis=1)[:, None]
         low, third, old = edges[worst], widths[worst] / 3, log_ratios[worst]
         middles = np.hstack([low + third / 2, low + 2.5 * third])
-        new = self._measure(middles, np.tile(needed, 2), np.tile(old, 2))
+        new = self._measure(
+            middles, np.tile(needed, 2), np.tile(old, 2), 2 * widths.shape[1]
+        )
         # The old cell's measure is in the middle third, and its place in the first.
         starts = np.hstack([edges[:, :-1], low + third, low + 2 * third])
         log_ratios = np.hstack([log_ratios, old, new[:, SPLITS:]])
@@ -215,13 +238,15 @@ class _Cells:
         order = rows, np.argsort(starts, axis=1, kind="stable")
         return np.hstack([starts[order], edges[:, -1:]]), log_ratios[order]
 
-    def _measure(self, levels: Floats, needed: Mask, other: Floats | float) -> Floats:
+    def _measure(
+        self, levels: Floats, needed: Mask, other: Floats | float, first_slot: int = 0
+    ) -> Floats:
         """The log ratio at the levels that are needed, and ``other`` elsewhere."""
-        rows = needed.nonzero()[0]
+        rows, cells = needed.nonzero()
         base = replace(self.base, Z=self.base.Z[rows])
         X, x = self.X[rows], base.values(levels[needed, None])
         X[:, self.j] = x[:, 0].clip(*self.query.warp.bounds[self.j])
         log_ratios = np.array(np.broadcast_to(other, levels.shape))
-        log_ratios[needed] = self.query.log_density(X, self.effort.n_draws)
+        log_ratios[needed] = self.query.log_density(X, first_slot + cells)
         log_ratios[needed] -= base.log_density(x)[:, 0]
         return log_ratios

@@ -14,6 +14,7 @@ from ..._typing import Floats, Integers, Mask
 from ..model import DensityModel, TrainingData
 from ..recording import Recording
 from .cycles import Cycles
+from .laws import COUNTED_DRAWS
 from .observations import observe
 from .query import Query
 from .recorder import Recorder, fit_recorder
@@ -108,6 +109,12 @@ class BoostedModel:
         if len(self._labels):
             X[:, self._labels] = X[:, self._labels].round()
         return self.cycles.wrap(X) if self.cycles else X
+
+    @cached_property
+    def even_draws(self) -> Floats:
+        """Kept, since one model is often asked for each of its margins."""
+        points = self.query.points(COUNTED_DRAWS)
+        return self.rows_at(points.noise, points.picks[:-1].T, monotone=True)
 
     def record(self, X: Floats, known: Mask) -> tuple[Floats, Mask]:
         """Draws as they would have been written down, and which of them are valid."""

@@ -16,6 +16,7 @@ from ..recording import (
     kish_size,
     merge_copies,
 )
+from .dependence import monotone_columns
 
 # Larger data is subsampled, which bounds the fit's time and memory.
 MAX_ROWS = 400_000
@@ -28,6 +29,8 @@ WIDEST_LEVEL = 2.5
 PILED_SHARE = 0.03
 PILE_WIDTH = 1e-4
 MIN_EXCESS_TIES = 0.2
+MONOTONE_ROWS = 1000
+MIN_GROUPS = 40  # with fewer, a fold is a few odd values rather than a sample
 MIN_REPEATS = 1.5  # fewer rows to an observation are left to count as one each
 
 
@@ -48,6 +51,7 @@ class Feature:
     piled: bool = False  # the values crowd toward 0 over many orders of magnitude
     repeats: float = 1.0  # rows to one observation of this column
     ties: float = 0.0  # the share by which its ties exceed chance
+    is_derived: bool = False  # another column rises and falls exactly with it
     levels: Floats = field(default_factory=_no_cells)  # (low, high) of each of its few
     masses: Floats = field(default_factory=_no_cells)  # and of each point mass
 
@@ -55,6 +59,13 @@ class Feature:
     def is_heaped(self) -> bool:
         """Whether rows share values more than rounding explains."""
         return self.ties > MIN_EXCESS_TIES
+
+    @property
+    def least_width(self) -> float:
+        """Of a component, in Silverman's bandwidths. Narrower ones would each settle on
+        a heap, a subject, or a piece of an exact curve.
+        """
+        return max(0.5 * self.is_derived, self.is_heaped * min(self.ties, 1))
 
     def spread_values(self) -> Floats:
         """Sorted, and in the user's units."""
@@ -94,16 +105,21 @@ def observe(
     places: Integers = np.arange(len(X))
     if chained.max() >= MIN_REPEATS:
         places = order
-    elif any(feature.is_heaped for feature in features):
-        key = X[:, features.index(max(features, key=lambda f: (f.repeats, f.ties)))]
+    elif keys := [
+        feature
+        for feature, tally in zip(features, tallies, strict=True)
+        if feature.is_heaped and kish_size(tally.counts) >= MIN_GROUPS
+    ]:
+        key = X[:, features.index(max(keys, key=lambda f: (f.repeats, f.ties)))]
         places = fold_places(
             np.unique(key, return_inverse=True, equal_nan=False)[1], rng
         )
     repeats = np.maximum(chained, tied)
     repeats[repeats < MIN_REPEATS] = 1
+    derived = recording.smooth[monotone_columns(X[:MONOTONE_ROWS, recording.smooth])]
     features = [
-        replace(feature, repeats=float(own / repeats.min()))
-        for feature, own in zip(features, repeats, strict=True)
+        replace(feature, repeats=float(own / repeats.min()), is_derived=j in derived)
+        for j, (feature, own) in enumerate(zip(features, repeats, strict=True))
     ]
     spread = np.column_stack([feature.values for feature in features])
     return Observations(features, spread, weights / repeats.min(), places, X, tallies)

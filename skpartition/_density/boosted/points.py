@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -25,9 +25,6 @@ class Points:
 
     def __len__(self) -> int:
         return len(self.U)
-
-    def head(self, size: int) -> Self:
-        return type(self)(self.U[:size], self.n_features)
 
     @cached_property
     def noise(self) -> Floats:

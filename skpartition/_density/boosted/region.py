@@ -51,7 +51,12 @@ class Region:
 
     def excludes(self, X: Floats) -> Mask:
         """Which rows have a value outside it. A gap is not outside."""
-        outside = ((self.bounds[:, 0] > X) | (self.bounds[:, 1] < X)).any(axis=1)
+        outside = (self.bounds[:, 0] > X) | (self.bounds[:, 1] < X)
+        return outside.any(axis=1) | self.forbids(X)
+
+    def forbids(self, X: Floats) -> Mask:
+        """The same, for the categories alone."""
+        outside = np.zeros(len(X), dtype=bool)
         for j, codes in self.allowed.items():
             outside |= ~np.isin(X[:, j], np.flatnonzero(codes)) & ~np.isnan(X[:, j])
         return outside

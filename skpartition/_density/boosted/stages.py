@@ -12,10 +12,11 @@ from ..._typing import Floats, Mask
 from ..recording import kish_size
 from .boxes import fit_boxes, trial_gain
 from .columns import Candidates, propose_warps
-from .conditionals import Corrector, map_rows
+from .conditionals import Corrector
 from .correction import Correction
 from .dependence import collinear_columns, linked_groups, pairwise_dependence
 from .ensemble import fit_blend, to_mixture
+from .mapped import Scored
 from .mixture import Mixture, standard_normal
 from .observations import Observations
 from .query import Query
@@ -65,18 +66,19 @@ class Learner:
         flow = Flow(d, [], [])
         corrections: list[Correction] = []
         if boxes:
-            rows = map_rows(data, warp, stand_in, self.rng, self.n_jobs)
-            flow, more = fit_boxes(rows, is_number)
+            rows = Scored.of(data, stand_in, 0, self.rng)
+            U = rows.to_cube(warp, stand_in, self.n_jobs)[0]
+            flow, more = fit_boxes(rows, U, is_number)
             self.report(f"1 partition(s) gain {more.sum():.3f} nats a row")
             gains += more
         targets = [j for j in warp.order[1:] if dependence[j].any()]
         targets = [j for j in targets if not (flow.trees and is_number[j])]
         if boosts and targets:
             settings = self.learning_rate, self.rng, self.n_jobs, self.report
-            corrector = Corrector(self.max_partitions, *settings)
-            corrections, more = corrector.learn(
-                data, warp, stand_in, targets, dependence
+            corrector = Corrector(
+                data, warp, stand_in, dependence, self.max_partitions, *settings
             )
+            corrections, more = corrector.learn(targets, candidates)
             gains += more
         splines = [
             replace(spline, centre=feature.centre, scale=feature.scale)

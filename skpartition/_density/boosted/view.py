@@ -13,7 +13,7 @@ from scipy.special import log_softmax
 from ..._persistence import require, require_array, stored
 from ..._typing import Floats, Integers, Mask
 from ..model import DensityModel
-from .laws import MANY_ROWS, ONE_ROW, Effort, Laws
+from .laws import COUNTED_DRAWS, PRIOR_DRAWS, Laws
 from .masses import log_mass, share_of_box
 from .query import Query
 from .region import Region
@@ -78,10 +78,6 @@ class View:
         row[0, self.fixed] = self.values
         return row
 
-    @cached_property
-    def is_kept(self) -> Mask:
-        return np.isin(np.arange(self.joint.n_features), self.kept)
-
     def embed(self, X: Floats) -> Floats:
         """The joint model's rows for these."""
         rows = self.given.repeat(len(X), axis=0)
@@ -123,34 +119,55 @@ class View:
             scores[known] = self._laws.log_density(x[None, known])[0]
         return scores
 
-    def laws(
-        self, rows: Floats, j: int, n_jobs: int | None, effort: Effort = MANY_ROWS
-    ) -> Laws | WrappedLaws:
+    def laws(self, rows: Floats, j: int, n_jobs: int | None) -> Laws | WrappedLaws:
         """Of the joint model's number j, which is a gap in each of its rows."""
         is_cycle = self.joint.cycles and self.joint.cycles.periods[j]
         kind = WrappedLaws if is_cycle else Laws
-        return kind.of(self.query, self.joint.known(rows), j, effort, n_jobs)
+        return kind.of(self.query, self.joint.known(rows), j, n_jobs)
 
-    def log_shares(self, rows: Floats, j: int, n_draws: int | None = None) -> Floats:
+    def log_shares(self, rows: Floats, j: int) -> Floats:
         """(n_rows, n_categories): the same for a category."""
         size = self.joint.warp.n_categories[j]
         codes = np.flatnonzero(self.region.allowed.get(j, np.ones(size)))
         choices = self.joint.known(rows).repeat(len(codes), axis=0)
         choices[:, j] = np.tile(codes, len(rows))
         scores = np.full((len(rows), size), -np.inf)
-        joint = self.query.log_density(choices, n_draws).clip(-1e300)
+        joint = self.query.log_density(choices).clip(-1e300)
         scores[:, codes] = joint.reshape(len(rows), -1)
         return log_softmax(scores, axis=1)
 
+    @property
+    def _needs_draws(self) -> bool:
+        """Whether its one feature's density, at a value, has no closed form."""
+        row = self.embed(np.zeros((1, 1)))
+        return bool(self.query.is_open(row)[0])
+
     @cached_property
     def _laws(self) -> Laws | WrappedLaws:
-        return self.laws(self.given, self.kept[0], None, ONE_ROW)
+        j, cycles = int(self.kept[0]), self.joint.cycles
+        if (cycles and cycles.periods[j]) or not self._needs_draws:
+            return self.laws(self.given, j, None)
+        draws, weights = self._counted_draws()
+        return Laws.counted(self.query, self.given, j, draws[:, j], weights)
 
     @cached_property
     def _log_shares(self) -> Floats:
-        size = int(self.joint.warp.n_categories[self.kept[0]])
-        n_draws = max(ONE_ROW.n_draws * 32 >> size.bit_length(), MANY_ROWS.n_draws)
-        return self.log_shares(self.given, self.kept[0], n_draws)[0]
+        j = int(self.kept[0])
+        scores = self.log_shares(self.given, j)[0]
+        if not self._needs_draws:
+            return scores
+        draws, weights = self._counted_draws()
+        counts = np.bincount(draws[:, j].astype(np.intp), weights, len(scores))
+        # The query's own answer is rough, but it has a share for the rarest code.
+        with np.errstate(divide="ignore"):
+            return log_softmax(
+                np.logaddexp(np.log(counts), scores + np.log(PRIOR_DRAWS))
+            )
+
+    def _counted_draws(self) -> tuple[Floats, Floats]:
+        if self.is_conditional:
+            return self._sampler.weighted(2 * COUNTED_DRAWS, np.random.default_rng(0))
+        return self.joint.even_draws, np.ones(COUNTED_DRAWS)
 
     def cdf(self, x: Floats) -> Floats:
         return self._laws.cdf(x[None])[0]
@@ -182,7 +199,7 @@ class View:
 
     @cached_property
     def _sampler(self) -> Sampler:
-        return Sampler.of(self.query, self.given, self.is_kept)
+        return Sampler.of(self.query, self.given)
 
     def probability(
         self, lower: Floats, upper: Floats, allowed: dict[int, Mask] | None = None

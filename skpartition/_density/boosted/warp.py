@@ -125,23 +125,40 @@ class Warp:
         self._map.run(Mode.FORWARD, Z, U, log_density, classes)
         return U, log_density
 
-    def log_ratios(self, Z: Floats) -> Floats:
-        """What bounds and corrections add to each column's conditional log density."""
-        ratios = np.zeros(Z.shape)
-        self._map.run(Mode.RATIO, Z, ratios, np.zeros(len(Z)))
-        ratios[(self._limits[:, 0] > Z) | (self._limits[:, 1] < Z)] = -np.inf
+    def log_ratios(self, Z: Floats, wanted: Mask) -> Floats:
+        """What bounds and corrections add to each wanted conditional log density."""
+        ratios, wanted = np.zeros(Z.shape), wanted & self.is_corrected
+        if wanted.any():
+            flags = np.ascontiguousarray(wanted).view(np.uint8)
+            self._map.run(Mode.RATIO, Z, ratios, np.zeros(len(Z)), wanted=flags)
+        if self.bounded:
+            low, high = self._limits.T
+            ratios[wanted & ((low > Z) | (high < Z))] = -np.inf
         return ratios
 
+    def fill_in_order(self, Z: Floats, U: Floats, monotone: bool = False) -> Floats:
+        """Draw each gap in place given the columns before it, from uniform U.
+
+        It gives the sum of the other columns' conditional log densities. Unless it is
+        ``monotone``, the draws are not the inverse of ``to_cube``, but are quicker.
+        """
+        log_density = np.zeros(len(Z))
+        self._map.run(Mode.INVERSE, Z, U, log_density, None, monotone)
+        return log_density
+
     def inverse(self, U: Floats, monotone: bool = True) -> Floats:
-        """Unless ``monotone``, it is just a quicker way from uniform U to draws."""
-        return self._to_rows(Mode.INVERSE, U, monotone)
+        Z = np.full(U.shape, np.nan)
+        self.fill_in_order(Z, U, monotone)
+        return self.from_scores(Z)
 
     def draw(self, noise: Floats, picks: Floats) -> Floats:
         """Rows of a warp with no bounds or corrections, with no equation to solve.
 
         The noise is normal, and uniform ``picks`` choose a component of each mixture.
         """
-        return self._to_rows(Mode.DRAW, np.hstack([noise, picks]))
+        Z = np.zeros(noise.shape)
+        self._map.run(Mode.DRAW, Z, np.hstack([noise, picks]), np.zeros(len(Z)))
+        return self.from_scores(Z)
 
     def quantiles(self, j: int, levels: Floats) -> Floats:
         """Of a number's own mixture, leaving aside what changes its law."""
@@ -155,11 +172,6 @@ class Warp:
         mixtures = [mixture.margin(features) for mixture in used]
         splines = [self.splines[j] for j in features]
         return Warp(splines, mixtures, self.bounds[features])
-
-    def _to_rows(self, mode: Mode, U: Floats, monotone: bool = True) -> Floats:
-        Z = np.zeros((len(U), len(self.splines)))
-        self._map.run(mode, Z, U, np.zeros(len(U)), None, monotone)
-        return self.from_scores(Z)
 
     def _confined(self, X: Floats, log_density: Floats) -> Floats:
         if self.bounded:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from ..._typing import Floats
-from .laws import Effort, Laws
+from .laws import Laws
 from .query import Query
 
 LAPS = range(-2, 4)  # a cycle's own lap starts within the first period
@@ -24,16 +24,14 @@ class WrappedLaws:
     arc: Floats  # (low, high), with low from 0 to the period
 
     @classmethod
-    def of(
-        cls, query: Query, X: Floats, j: int, effort: Effort, n_jobs: int | None
-    ) -> Self:
+    def of(cls, query: Query, X: Floats, j: int, n_jobs: int | None) -> Self:
         assert query.cycles
         period, bounds = query.cycles.periods[j], query.region.bounds.copy()
         arc = bounds[j].copy() if query.region.is_ranged[j] else np.array([0, period])
         bounds[j] = -np.inf, np.inf
         region = replace(query.region, bounds=bounds)
         query = replace(query, region=region, cycles=query.cycles.without(j))
-        laws = Laws.of(query, X, j, effort, n_jobs)
+        laws = Laws.of(query, X, j, n_jobs)
         return cls(laws, period, arc - period * np.floor(arc[0] / period))
 
     @cached_property

@@ -8,7 +8,7 @@ from .values import MAX_COPIES
 
 MAX_SNAPPED_ROWS = 200_000
 MIN_COPIED_SHARE = 0.3
-NEAR = 3e-3  # of the gaps around it, for a gap to join two values of a column
+NEAR = 0.02  # of the gaps around it, for a gap to join two values of a column
 N_PROBES = 32
 # The volume from a knot's rim to the next row over the knot's own, and the least ratio
 # of their radii, which counts in many columns.

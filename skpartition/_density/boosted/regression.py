@@ -1,0 +1,41 @@
+"""One number's law as a sum of effects of the earlier columns, plus noise.
+
+A mixture needs a component for each combination of categories or levels that moves a
+number. A sum of effects needs none. The two laws are averaged, so the mixture still
+covers whatever the sum misses.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._persistence import require, require_array, stored
+from ..._typing import Floats
+
+
+@stored("regression")
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """``curves[0]`` of the number is the sum of the other curves, plus the noise.
+
+    A curve is (2, n_knots): sorted scores of its feature, and its values there. It is
+    linear between them and level beyond. The law ends where ``curves[0]`` does.
+    """
+
+    features: list[int]  # of each curve
+    curves: list[Floats]
+    noise: Floats  # (3, n_normals): their weights, means and deviations
+    share: float  # of this law in the average
+
+    def __post_init__(self) -> None:
+        require_array("noise", self.noise, np.float64, (3, None))
+        for curve in self.curves:
+            require_array("a curve", curve, np.float64, (2, None))
+            require(curve.shape[1] > 1, "a curve has too few knots")
+        require(
+            len(self.curves) == len(self.features) > 0
+            and (np.diff(self.curves[0]) > 0).all()
+            and self.noise[[0, 2]].min() > 0
+            and 0 < self.share <= 1,
+            "a regression is not a distribution",
+        )
