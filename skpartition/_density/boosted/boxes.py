@@ -14,7 +14,7 @@ from .mapped import Scored
 DEPTH = 10  # cuts along one column
 TRIAL_CUTS = 3
 TRIAL_WORK = 1e6
-N_CUTS = 15  # odd, so that the middle is one of them
+N_CUTS = 63  # odd, so that the middle is one of them
 WORK = 2e7
 PRIOR = 2.0  # observations in each region that are spread evenly
 
