@@ -8,6 +8,7 @@ try:
     from ._plot.regression import RegressionDisplay
     from ._regression.estimator import WarpedWaveletRegressor
     from ._tools.imputer import DensityImputer
+    from ._tools.outliers import DensityOutlierDetector
 except ModuleNotFoundError as error:
     if not str(error.name).startswith("skpartition."):
         raise
@@ -23,6 +24,7 @@ __all__ = [
     "AdaptivePartitionDensity",
     "DensityDisplay",
     "DensityImputer",
+    "DensityOutlierDetector",
     "Partition",
     "RegressionDisplay",
     "WarpedWaveletRegressor",

@@ -22,6 +22,7 @@ from .._validation import (
 )
 from .boosted import View
 from .inputs import (
+    Blocks,
     is_out_of_core,
     read_blocks,
     refuse_gaps,
@@ -210,7 +211,7 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             The fitted estimator.
         """
         self.__dict__.pop("_model", None)  # a failed refit must not leave the old model
-        method, params = resolve_method(self.__dict__)
+        method = resolve_method(self.__dict__)[0]
         limited, blocks = self._limited_method(method), None
         if not is_out_of_core(X):
             schema, rows = read_training(
@@ -226,7 +227,18 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         else:
             schema, layout, blocks = read_blocks(self, X, sample_weight, limited)
             rows, sample_weight = blocks.sample(check_generator(self.random_state))
-        if limited:
+        return self._fit_rows(schema, layout, rows, sample_weight, blocks)
+
+    def _fit_rows(
+        self,
+        schema: Schema,
+        layout: Layout,
+        rows: Floats,
+        sample_weight: ArrayLike | None = None,
+        blocks: Blocks | None = None,
+    ) -> Self:
+        method, params = resolve_method(self.__dict__)
+        if limited := self._limited_method(method):
             refuse_kinds(schema, limited)
             refuse_gaps(rows, limited)
         bounds = check_bounds(self.bounds, schema)
@@ -268,7 +280,7 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         log_density : ndarray of shape (n_samples,)
             Natural logarithms; minus infinity outside ``bounds``.
         """
-        model = self._fitted_model()
+        self._fitted_model()
         if is_dask(X):
             frozen = object.__new__(type(self))  # which a later fit cannot change
             frozen.__dict__.update(self.__dict__)
@@ -276,7 +288,10 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         rows: Any = X
         if not (self._schema.is_plain and is_plain_query(self, X)):
             rows = read_query(self, self._schema, X)
-        scores = np.empty(len(rows))
+        return self._score_rows(rows)
+
+    def _score_rows(self, rows: Floats) -> Floats:
+        model, scores = self._model, np.empty(len(rows))
 
         def score_chunk(chunk: slice) -> None:
             if not np.isfinite(rows[chunk]).all():

@@ -1,12 +1,14 @@
 """What the estimators that hold a density have in common."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
 
 from .._density.estimator import AdaptivePartitionDensity
 from .._persistence import VersionedState
+
+Estimator = TypeVar("Estimator")
 
 
 class OnDensity(VersionedState, BaseEstimator):
@@ -24,6 +26,12 @@ class OnDensity(VersionedState, BaseEstimator):
                 f"{self.density!r}."
             )
         return clone(self.density)
+
+    @staticmethod
+    def _take_names(source: BaseEstimator, target: Estimator) -> Estimator:
+        for name in {"n_features_in_", "feature_names_in_"} & vars(source).keys():
+            setattr(target, name, getattr(source, name))
+        return target
 
     def set_params(self, **params: Any) -> Any:
         """Set parameters. Those of the default density may be set too."""

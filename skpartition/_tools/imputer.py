@@ -79,9 +79,7 @@ class DensityImputer(OneToOneFeatureMixin, TransformerMixin, OnDensity):
         if not isinstance(self.sample_posterior, bool | np.bool_):
             raise ValueError("sample_posterior must be True or False.")
         density.fit(X)._view("DensityImputer")  # which refuses the other methods
-        self.density_, self.n_features_in_ = density, density.n_features_in_
-        if hasattr(density, "feature_names_in_"):
-            self.feature_names_in_ = density.feature_names_in_
+        self._take_names(density, self).density_ = density
         return self
 
     def transform(self, X: ArrayLike) -> Any:

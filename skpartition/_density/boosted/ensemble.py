@@ -131,7 +131,9 @@ def _grow_folds(
         progress.append(np.average(_stack(scores, weights)[1], weights=weights))
         gain = progress[-1] - progress[0]
         report(f"{len(stages[-1][0])} component(s) gain {gain:.3f} nats a row")
-        if len(stages) > 2 and progress[-1] - progress[-3] < _slight(MIN_PROGRESS, rows):
+        if len(stages) > 2 and progress[-1] - progress[-3] < _slight(
+            MIN_PROGRESS, rows
+        ):
             break
     return stages, scores, weights
 

@@ -1,0 +1,146 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
+from sklearn.compose import make_column_transformer
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_checks as checks
+
+from skpartition import AdaptivePartitionDensity as Density
+from skpartition import DensityImputer
+
+
+@checks.parametrize_with_checks([DensityImputer()])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore:X .* feature names")
+@pytest.mark.parametrize(
+    "check",
+    [
+        checks.check_dataframe_column_names_consistency,
+        checks.check_set_output_transform_pandas,
+        checks.check_set_output_transform_polars,
+        checks.check_transformer_get_feature_names_out_pandas,
+    ],
+)
+def test_checks_on_frames(check):
+    check("DensityImputer", DensityImputer())
+
+
+def test_the_mean_and_the_draws_of_a_normal(rng):
+    X = rng.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 3000)
+    X[rng.random(X.shape) < 0.2] = np.nan
+    imputer, rows = DensityImputer().fit(X), np.array([[1, np.nan], [np.nan, np.nan]])
+    assert_allclose(imputer.transform(rows), [[1, 0.8], [0, 0]], atol=0.06)
+    assert np.isnan(rows).sum() == 3
+    imputer.set_params(sample_posterior=True, random_state=0)
+    given, free = imputer.transform(rows.repeat(3000, axis=0)).reshape(2, 3000, 2)
+    assert_allclose(given.std(axis=0), [0, 0.6], atol=0.04)
+    assert np.corrcoef(free.T)[0, 1] == pytest.approx(0.8, abs=0.04)
+    assert_array_equal(imputer.transform(rows), imputer.transform(rows))
+
+
+@pytest.fixture(scope="module")
+def frame():
+    rng = np.random.default_rng(0)
+    big = rng.random(200) < 0.5
+    columns = {
+        "grade": pd.Categorical(
+            np.where(big, "high", "low"), ["low", "x", "high"], True
+        ),
+        "name": np.where(big, "a", "b"),
+        "count": pd.array(rng.poisson(2 + 9 * big), "UInt8"),
+        "flag": pd.array(big, "boolean"),
+        "weight": rng.normal(9 * big).astype(np.float32),
+        "when": pd.date_range("2024", periods=200, tz="Asia/Tokyo"),
+    }
+    return pd.DataFrame(columns).set_axis(rng.permutation(200))
+
+
+@pytest.mark.parametrize("draws", [False, True])
+def test_a_frame_keeps_all_but_its_gaps(draws, frame, rng):
+    holes = frame.mask(gaps := rng.random(frame.shape) < 0.1)
+    before = holes.copy()
+    filled = DensityImputer(sample_posterior=draws, random_state=0).fit_transform(holes)
+    assert_frame_equal(holes, before)
+    assert not filled.isna().any(axis=None)
+    assert_frame_equal(filled.mask(gaps).astype(holes.dtypes), holes)
+    assert (filled[["grade", "name"]] == frame[["grade", "name"]]).mean(
+        axis=None
+    ) > 0.99
+    # A mean is seldom a whole number, but a draw is.
+    whole = [] if draws else ["count", "flag"]
+    assert filled.dtypes.equals(frame.astype(dict.fromkeys(whole, float)).dtypes)
+
+
+def test_columns_of_only_gaps_and_unseen_categories(frame):
+    imputer = pickle.loads(pickle.dumps(DensityImputer().fit(frame)))
+    rows = frame[:3].assign(grade=np.nan, when=None, name=["new", None, "a"])
+    filled = imputer.transform(rows)
+    assert list(filled.grade) == list(frame.grade[:3])
+    assert list(filled.name) == ["new", frame.name.iloc[1], "a"]
+    assert filled.when.dt.year.eq(2024).all()
+
+
+def test_every_container_gets_the_same_values(frame, rng):
+    holes = frame[["name", "weight"]].astype({"weight": float})
+    holes = holes.mask(rng.random(holes.shape) < 0.1)
+    expected = DensityImputer().fit_transform(holes)
+    polar = pl.from_pandas(holes).cast({"name": pl.Enum(["b", "a"])})
+    filled = DensityImputer().fit_transform(polar)
+    assert filled.schema == polar.schema
+    assert filled.to_dict(as_series=False) == expected.to_dict("list")
+    named = DensityImputer(Density(categorical_features=[0]))
+    assert_array_equal(named.fit_transform(holes.to_numpy()), expected.to_numpy())
+    coded = holes.assign(name=holes.name.map({"a": 10.0, "b": 20.0})).to_numpy()
+    assert_array_equal(named.fit_transform(coded)[:, 0] == 10, expected.name == "a")
+
+
+def test_a_cycle_gets_its_mean_direction_and_keeps_its_values(rng):
+    X = np.c_[rng.normal(48, 1.5, 300), rng.normal(size=300)]
+    imputer = DensityImputer(Density(periods={0: 24})).fit(X)
+    hours = imputer.transform([[np.nan, 0], [49, np.nan]])[:, 0]
+    assert min(hours[0], 24 - hours[0]) < 0.5
+    assert hours[1] == 49
+
+
+def test_a_drawn_gap_keeps_an_exact_sum(rng):
+    X = rng.poisson([30, 60], (300, 2)) @ [[1.0, 0, 1], [0, 1, 1]]
+    holes = np.where(np.eye(3)[rng.integers(0, 3, 300)], np.nan, X)
+    imputer = DensityImputer(sample_posterior=True, random_state=0).fit(X)
+    assert_array_equal(imputer.transform(holes), X)
+
+
+def test_in_a_grid_search_of_a_pipeline(frame, rng):
+    holes, y = frame.mask(rng.random(frame.shape) < 0.1), frame["flag"].astype(float)
+    steps = make_column_transformer((DensityImputer(), ["count", "weight"]))
+    grid = {"columntransformer__densityimputer__density__max_partitions": [0, 5]}
+    search = GridSearchCV(
+        make_pipeline(steps, Ridge()), grid, cv=2, error_score="raise"
+    )
+    assert search.fit(holes, y).best_score_ > 0.8
+
+
+@pytest.mark.parametrize(
+    ("params", "cause"),
+    [
+        ({"density": Density(bandwidth=1)}, "default method"),
+        ({"density": Ridge()}, "density must be"),
+        ({"sample_posterior": "yes"}, "sample_posterior"),
+    ],
+)
+def test_a_bad_setting_names_the_cause_and_leaves_no_fit(params, cause, rng):
+    imputer = DensityImputer().fit(X := rng.random((20, 2)))
+    with pytest.raises(ValueError, match=cause):
+        imputer.set_params(**params).fit(X)
+    with pytest.raises(NotFittedError):
+        imputer.transform(X)

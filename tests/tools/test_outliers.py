@@ -1,0 +1,108 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_checks as checks
+
+from skpartition import AdaptivePartitionDensity as Density
+from skpartition import DensityOutlierDetector as Detector
+
+
+@checks.parametrize_with_checks([Detector(), Detector(Density(bandwidth=1.0))])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+def test_column_names_are_checked():
+    checks.check_dataframe_column_names_consistency("Detector", Detector())
+
+
+def test_new_rows_are_flagged_as_often_as_asked(chain, rng):
+    """A fit scores its own rows far higher than new ones, in this many columns."""
+    detector = Detector(contamination=0.1).fit(X := chain(rng, 190, 6))
+    assert np.sum(detector.predict(X) == -1) == 19
+    assert 0.05 < np.mean(detector.predict(chain(rng, 2000, 6)) == -1) < 0.15
+
+
+def test_a_repeated_error_code_cannot_vouch_for_itself(rng):
+    X = np.c_[rng.integers(0, 2, 1005), rng.normal(20, 0.5, 1005).round(1)]
+    X[:5, 1] = -999
+    labels = Detector().fit_predict(X)
+    assert (labels[:5] == -1).all()
+    assert (np.abs(X[labels == -1, 1] - 20) > 0.7).all()
+
+
+def test_common_rows_are_not_held_out(rng):
+    X = rng.choice([1.0, 2, 3, 5, 9], (1000, 1), p=[0.4, 0.3, 0.2, 0.095, 0.005])
+    detector = Detector(contamination=0.05).fit(X)
+    assert_array_equal(detector.predict(X) == -1, X[:, 0] == 9)
+    assert detector.predict([[7]]) == -1
+
+
+def test_a_point_mass_hides_nothing(rng):
+    X = rng.normal(size=(1600, 4))
+    X[:, 1:] = np.exp(X[:, 1:]) * (rng.random((1600, 3)) < 0.5)
+    train, test, is_odd = X[:600], X[600:], np.arange(1000) < 100
+    test[is_odd] = [4.2, 0, 0, 0]
+    plain = roc_auc_score(is_odd, -Density().fit(train).score_samples(test))
+    assert (
+        roc_auc_score(is_odd, -Detector().fit(train).score_samples(test)) > 0.95 > plain
+    )
+
+
+def test_units_change_nothing(chain, rng):
+    X = chain(rng, 100, 2)
+    scores = [Detector().fit(Z).score_samples(Z) for Z in (X, X * [1024, 1 / 64])]
+    assert_allclose(*scores, atol=1e-6)
+
+
+def test_explain_names_the_odd_value(rng):
+    kind, noise = rng.integers(0, 2, 600), rng.normal(size=(3, 600))
+    columns = {
+        "kind": np.array(["a", "b"])[kind],
+        "x": 8 * kind + noise[0],
+        "y": noise[1],
+    }
+    frame = pd.DataFrame(columns | {"z": 8 * kind + noise[2]})
+    frame.loc[0] = "a", 0, 50, 0
+    detector = Detector(Density(bounds={"y": (-99, 99)})).fit(frame)
+    rows = [["b", 0, 0, 0], ["a", 0, 0, 8], ["new", 0, 0, 0], ["a", 0, 100, 0]]
+    rows = pd.concat([frame[:1], pd.DataFrame(rows, columns=frame.columns)])
+    detector = pickle.loads(pickle.dumps(detector))
+    assert (detector.predict(rows) == -1).all()
+    assert detector.explain(rows).argmax(axis=1).tolist() == [2, 0, 3, 0, 2]
+    mild = detector.explain(pd.DataFrame([["a", 2, np.nan, 0]], columns=frame.columns))
+    assert_allclose(mild, [[0, 2, np.nan, 0]], atol=0.6)
+
+
+@pytest.mark.parametrize("n", [1, 2, 7])
+def test_few_rows_and_a_column_of_one_value(n, rng):
+    X = np.c_[rng.normal(size=n), [1] + [np.nan] * (n - 1)]
+    assert np.isfinite(Detector().fit(X).score_samples(X)).all()
+
+
+def test_in_a_grid_search_of_a_pipeline(rng):
+    X, y = rng.normal(size=(200, 2)), np.where(np.arange(200) % 20, 1, -1)
+    X[y < 0] *= 20
+    steps = make_pipeline(StandardScaler(), Detector())
+    grid = {"densityoutlierdetector__density__bandwidth": [None, 0.3]}
+    search = GridSearchCV(steps, grid, scoring="roc_auc", cv=2, error_score="raise")
+    assert search.fit(X, y).best_score_ > 0.9
+
+
+@pytest.mark.parametrize("contamination", [0, 0.6, "auto", np.nan])
+def test_bad_contamination(contamination, rng):
+    with pytest.raises(ValueError, match="contamination"):
+        Detector(contamination=contamination).fit(rng.random((20, 2)))
+
+
+def test_explain_needs_the_default_method(rng):
+    detector = Detector(Density(n_regions=4)).fit(X := rng.random((20, 2)))
+    with pytest.raises(ValueError, match="default method"):
+        detector.explain(X)
