@@ -1,31 +1,44 @@
-"""DensityDisplay: a curve, filled contours, or a triangle of both."""
+"""DensityDisplay: one feature, a pair, or a triangle of both."""
 
 from collections.abc import Sequence
-from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from .._columns import read_query
+from .._columns import Schema, find_feature, read_query
 from .._density.queries import check_features
-from .density_panels import N_DRAWS, Panel, make_axis, make_panel
+from .density_artists import (
+    NEUTRAL,
+    draw_contours,
+    draw_curves,
+    draw_points,
+    draw_tiles,
+    shades,
+)
+from .density_layout import arrange, layout, strip_inner_labels
+from .density_panels import Contours, Curves, Panel, Tiles, make_panel
+from .density_scales import Scale, draw_rows, make_scale
+from .density_ticks import axis_name, level_names, set_scale
 from .optional import import_pyplot
 
 MOST_FEATURES = 8  # more would make the panels too small to read
-MOST_POINTS = 2000  # more would hide the density, and bloat a vector file
-CURVE_COLOUR = "#1f5f9e"
-PANEL_INCHES = 1.9
+MOST_POINTS = 2000  # more would bloat a vector file
+MOST_COLOURS = 10  # matplotlib's default cycle repeats after these
+LONE_GRID, SMALL_GRID = 240, 110  # points on a side, about 1.5 pixels apart
+
+Features = int | str | Sequence[int | str]
 
 
 class DensityDisplay:
     """A picture of a fitted density. Make one with :meth:`from_estimator`.
 
     One feature gives a curve, and two give filled contours around the densest regions
-    that hold stated probabilities. More give a triangle of panels, with each feature's
-    curve on the diagonal and each pair's contours below it. A sieve's regions are
-    outlined.
+    that hold stated probabilities. More give a triangle of panels, with each feature
+    on the diagonal and each pair below it. A category, or a number with few values,
+    gives bars, strips or tiles instead. A point mass is a stem, and a sieve's regions
+    are outlined.
 
     Parameters
     ----------
@@ -36,18 +49,23 @@ class DensityDisplay:
     levels : sequence of float
         The probabilities that the contours enclose.
     points : ndarray of shape (n_points, n_features), default=None
-        Rows to draw as a rug or as dots.
+        Rows to draw as a rug or as dots. With a hue, it is one more column.
+    hue_name : str, default=None
+        The title of the colours' legend.
 
     Attributes
     ----------
     ax_ : matplotlib Axes
-        The axes drawn on; for a triangle, the hidden axes that it fills.
+        The axes drawn on; for a triangle, the hidden axes that it fills. Given an
+        array of axes, it is the one that holds the legend.
     axes_ : ndarray of matplotlib Axes
         Each panel's axes by row and column, with None above the diagonal.
     figure_ : matplotlib Figure
         The figure that holds them.
     lines_, contours_ : list
-        The curves and the filled contour sets, in the order of the panels.
+        The curves and the filled contour sets, in the order of the panels, and within
+        a panel one for each colour. Bars have their outline for a curve, and tiles
+        have a collection of polygons for a contour set.
 
     Examples
     --------
@@ -67,21 +85,25 @@ class DensityDisplay:
         feature_names: list[str],
         levels: Sequence[float],
         points: np.ndarray | None = None,
+        hue_name: str | None = None,
     ) -> None:
         self.panels = panels
         self.feature_names = feature_names
         self.levels = levels
         self.points = points
+        self.hue_name = hue_name
 
     @classmethod
     def from_estimator(
         cls,
         estimator: Any,
         X: ArrayLike | None = None,
-        features: int | str | Sequence[int | str] | None = None,
+        features: Features | None = None,
         ax: Any = None,
         *,
         levels: Sequence[float] = (0.25, 0.5, 0.75, 0.95),
+        hue: int | str | None = None,
+        log_scale: Features | None = None,
     ) -> Self:
         """Draw a fitted density, or its marginals.
 
@@ -92,11 +114,18 @@ class DensityDisplay:
         X : array-like of shape (n_samples, n_features), default=None
             Rows to mark, with all the columns of the fit. At most 2,000 are drawn.
         features : int, str or sequence of them, default=None
-            Up to 8 numbers, by index or by name. None is all of them.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
+            Up to 8 columns, by index or by name. None is all of them, but for ``hue``.
+        ax : matplotlib Axes or array-like of them, default=None
+            Where to draw: see :meth:`plot`. None makes a new figure.
         levels : sequence of float, default=(0.25, 0.5, 0.75, 0.95)
-            The probabilities that the contours enclose.
+            The probabilities that the contours enclose. A contour does not cut across
+            a flat part of the density, so there it encloses more.
+        hue : int or str, default=None
+            A category, or a number with few values, whose up to 10 levels are drawn in
+            colours of their own.
+        log_scale : int, str or sequence of them, default=None
+            The features to put on a log axis. Their density is then per factor of 10.
+            If one has zeros or negative values, its axis is linear close to 0.
 
         Returns
         -------
@@ -105,160 +134,162 @@ class DensityDisplay:
         """
         import_pyplot()
         check_is_fitted(estimator)
-        columns = choose_columns(estimator, features)
+        schema = estimator._schema
+        hues = [] if hue is None else [find_feature(schema.labels, hue)]
+        columns = choose_columns(schema, features, hues)
+        logged = choose_logged(schema, log_scale)
         shares = np.unique(np.asarray(levels, dtype=np.float64))
         if not (shares.size and 0 < shares[0] <= shares[-1] < 1):
             raise ValueError(f"levels must be between 0 and 1; got {levels!r}.")
-        points = None
+        rows = np.empty((0, len(schema.columns)))
         if X is not None:
-            points = read_query(estimator, estimator._schema, X)
-            if len(points) > MOST_POINTS:
-                rng = np.random.default_rng(0)
-                points = rng.choice(points, MOST_POINTS, replace=False)
-            points = points[:, columns]
+            rows = read_query(estimator, schema, X)
+        if len(rows) > MOST_POINTS:
+            rows = np.random.default_rng(0).choice(rows, MOST_POINTS, replace=False)
 
-        draws = estimator.sample(N_DRAWS, 0, as_recorded=False)[:, columns]
-        grids = [
-            make_axis(draws[:, j], None if points is None else points[:, j])
-            for j in range(len(columns))
+        draws = draw_rows(estimator)
+        scales = [
+            make_scale(estimator, j, draws[..., j], rows[:, j], j in logged)
+            for j in columns + hues
         ]
+        colours = check_hue(scales[-1]) if hues else None
+        size = LONE_GRID if len(scales) == 2 else SMALL_GRID
         panels = {
-            place: make_panel(
-                estimator, [columns[j] for j in shown], [grids[j] for j in shown]
-            )
-            for place, shown in layout(len(columns)).items()
+            at: make_panel(estimator, [scales[j] for j in shown], colours, shares, size)
+            for at, shown in layout(len(columns)).items()
         }
         known = getattr(estimator, "feature_names_in_", None)
-        names = [f"x{j}" if known is None else str(known[j]) for j in columns]
-        display = cls(
-            panels=panels, feature_names=names, levels=shares.tolist(), points=points
-        )
-        return display.plot(ax)
+        names = [f"x{j}" if known is None else str(known[j]) for j in columns + hues]
+        return cls(
+            panels=panels,
+            feature_names=names[: len(columns)],
+            levels=shares.tolist(),
+            points=None if X is None else rows[:, columns + hues],
+            hue_name=names[-1] if hues else None,
+        ).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the computed values again.
 
         Parameters
         ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
+        ax : matplotlib Axes or array-like of them, default=None
+            Where to draw. A triangle divides a single Axes. It also takes a square
+            array with a side for each feature, and hides those above the diagonal; or
+            one Axes for each panel, row by row. None makes a new figure.
 
         Returns
         -------
         display : DensityDisplay
             This display, with new artists.
         """
-        plt = import_pyplot()
-        n_features = len(self.feature_names)
-        if ax is None:
-            side = PANEL_INCHES * n_features
-            size = (
-                (side + 0.5, side) if n_features > 2 else (5.2, 3.0 + 0.6 * n_features)
-            )
-            ax = plt.figure(figsize=size, layout="constrained").add_subplot()
-        self.ax_, self.figure_ = ax, ax.figure
-        self.axes_ = triangle(ax, n_features) if n_features > 2 else np.array([[ax]])
+        n_features, is_small = len(self.feature_names), len(self.panels) > 1
+        self.ax_, self.axes_, is_triangle = arrange(ax, n_features)
+        self.figure_ = self.ax_.figure
         self.lines_: list[Any] = []
         self.contours_: list[Any] = []
-        colours = plt.get_cmap("Blues")(np.linspace(0.75, 0.15, len(self.levels)))
         for (row, column), shown in layout(n_features).items():
             axes, panel = self.axes_[row, column], self.panels[row, column]
-            points = None if self.points is None else self.points[:, shown]
-            if len(shown) == 1:
-                self._draw_curve(axes, panel, points)
-            else:
-                self._draw_contours(axes, panel, points, colours)
-            self._label(axes, shown, row, column)
-        if self.contours_:
-            swatches = [plt.Rectangle((0, 0), 1, 1, color=colour) for colour in colours]
-            labels = [f"{100 * level:g}%" for level in self.levels]
-            where = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-            where = {"loc": "upper right"} if n_features > 2 else where
-            ax.legend(swatches, labels, title="Probability", frameon=False, **where)
+            if isinstance(panel, Curves):
+                self.lines_ += draw_curves(axes, panel)
+            elif isinstance(panel, Contours):
+                self.contours_ += draw_contours(axes, panel, self.levels)
+            elif isinstance(panel, Tiles):
+                self.contours_ += draw_tiles(axes, panel)
+            if self.points is not None:
+                rows, hues = self.points[:, shown], self.points[:, -1]
+                draw_points(axes, panel, rows, hues, is_small)
+            self._label(axes, panel, shown, is_small)
+            if is_triangle:
+                strip_inner_labels(axes, row, column, n_features)
+        self._add_legend(is_triangle)
         return self
 
-    def _draw_curve(self, ax: Any, panel: Panel, points: np.ndarray | None) -> None:
-        (x,) = panel.grid
-        self.lines_ += ax.plot(x, panel.values, color=CURVE_COLOUR, linewidth=1.5)
-        ax.fill_between(x, panel.values, color=CURVE_COLOUR, alpha=0.12, linewidth=0)
-        if points is not None:
-            ax.vlines(
-                points[:, 0],
-                0,
-                0.035,
-                transform=ax.get_xaxis_transform(),
-                color="black",
-                linewidth=0.6,
-                alpha=ink(len(points)),
-            )
-        ax.set_xlim(x[0], x[-1])
-        ax.set_ylim(bottom=0)
-
-    def _draw_contours(
-        self, ax: Any, panel: Panel, points: np.ndarray | None, colours: np.ndarray
-    ) -> None:
-        x, y = panel.grid
-        levels = [0, *self.levels]
-        self.contours_.append(ax.contourf(x, y, panel.values, levels, colors=colours))
-        if panel.outlines is not None:
-            from matplotlib.collections import PolyCollection
-
-            style: Any = {"facecolor": "none", "edgecolor": "0.3", "linewidth": 0.4}
-            ax.add_collection(PolyCollection(list(panel.outlines), **style))
-        if points is not None:
-            ax.scatter(*points.T, s=4, c="black", alpha=ink(len(points)), linewidths=0)
-        ax.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
-
-    def _label(self, ax: Any, shown: list[int], row: int, column: int) -> None:
-        """In a triangle, only the outer axes are labelled."""
-        names = [self.feature_names[j] for j in shown] + ["Density"]
+    def _label(self, ax: Any, panel: Panel, shown: list[int], is_small: bool) -> None:
         ax.spines[["top", "right"]].set_visible(False)
-        is_bottom, is_left = row == len(self.axes_) - 1, column == 0
-        ax.set(xlabel=names[0] if is_bottom else "", ylabel=names[1] if is_left else "")
-        if len(self.axes_) > 1:
-            ax.tick_params(labelbottom=is_bottom, labelleft=is_left)
-            ax.locator_params(nbins=4)
-            if row == column:  # each curve has a scale of its own
-                ax.set(yticks=[], ylabel="")
-                ax.spines["left"].set_visible(False)
+        for axis, scale, j in zip(
+            (ax.xaxis, ax.yaxis), panel.scales, shown, strict=False
+        ):
+            set_scale(axis, scale, is_small)
+            name = axis_name(self.feature_names[j], scale)
+            axis.set_label_text(name, parse_math=False)
+        if len(shown) == 1:
+            ax.set_ylabel(height_name(panel.scales[0]))
+
+    def _add_legend(self, is_triangle: bool) -> None:
+        """The colours, and the shades that some panel uses."""
+        from matplotlib.patches import Patch
+
+        hue, entries = self.panels[0, 0].hue, []
+        if hue is not None:
+            entries = [(self.hue_name, "none")]
+            entries += [(name, f"C{k}") for k, name in enumerate(level_names(hue))]
+        used: set[int] = set()
+        for panel in self.panels.values():
+            for shading in panel.shadings if isinstance(panel, Contours) else ():
+                used.update(np.unique(np.searchsorted(self.levels, shading.values)))
+        tints = shades("C0" if hue is None else NEUTRAL, len(self.levels), False)
+        bands = [
+            (f"{100 * level:g}%", tints[k])
+            for k, level in enumerate(self.levels)
+            if k in used
+        ]
+        entries += [("Probability", "none"), *bands] if bands else []
+        if not entries:
+            return
+        (title, _), *entries = entries
+        where = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+        legend = self.ax_.legend(
+            [Patch(facecolor=colour, linewidth=0) for _, colour in entries],
+            [""] * len(entries),  # a label that starts with "_" would be left out
+            title=title,
+            frameon=False,
+            alignment="left",
+            **{"loc": "upper right"} if is_triangle else where,
+        )
+        legend.get_title().set_parse_math(False)
+        for text, (name, _) in zip(legend.get_texts(), entries, strict=True):
+            text.set(text=name, parse_math=False)
+        legend.set_in_layout(not is_triangle)
 
 
-def choose_columns(estimator: Any, features: Any) -> list[int]:
-    is_number = estimator._schema.n_categories == 0
-    everything = np.flatnonzero(is_number) if is_number.any() else 0
-    columns = check_features(
-        estimator._schema, everything if features is None else features
-    )
-    if not is_number[columns].all():
-        raise ValueError("A display shows numbers, not categories.")
+def choose_columns(schema: Schema, features: Any, hues: list[int]) -> list[int]:
+    if features is None:
+        features = [j for j in range(len(schema.columns)) if j not in hues] or hues
+    columns = check_features(schema, features).tolist()
+    if set(hues) & set(columns):
+        raise ValueError(
+            f"{schema.labels[hues[0]]!r} is the hue, so it cannot be in features too."
+        )
     if len(columns) > MOST_FEATURES:
         raise ValueError(
             f"A display shows at most {MOST_FEATURES} features, not {len(columns)}. "
             "Choose some with features=[...]."
         )
-    return columns.tolist()
+    return columns
 
 
-def layout(n_features: int) -> dict[tuple[int, int], list[int]]:
-    """The features that each (row, column) shows, the horizontal one first."""
-    if n_features <= 2:
-        return {(0, 0): list(range(n_features))}
-    curves = {(j, j): [j] for j in range(n_features)}
-    return curves | {(i, j): [j, i] for j, i in combinations(range(n_features), 2)}
+def choose_logged(schema: Schema, log_scale: Any) -> list[int]:
+    listed = np.atleast_1d(np.array([] if log_scale is None else log_scale, object))
+    if any(isinstance(feature, bool | np.bool_) for feature in listed):
+        raise ValueError(
+            f"log_scale takes features, by index or by name; got {log_scale!r}."
+        )
+    return [find_feature(schema.labels, feature) for feature in listed]
 
 
-def triangle(ax: Any, size: int) -> np.ndarray:
-    """Axes on and below the diagonal of a grid, in the space of ``ax``."""
-    if ax.get_subplotspec() is None:
-        raise ValueError("For more than two features, ax must be a subplot.")
-    ax.set_axis_off()
-    grid = ax.get_subplotspec().subgridspec(size, size)
-    axes = np.full((size, size), None)
-    for row, column in layout(size):
-        axes[row, column] = ax.figure.add_subplot(grid[row, column])
-    return axes
+def check_hue(scale: Scale) -> Scale:
+    if scale.is_smooth or len(scale.atoms.values) > MOST_COLOURS:
+        raise ValueError(
+            f"hue must have at most {MOST_COLOURS} levels under the default method, "
+            f"but {scale.column.label!r} is continuous or has more."
+        )
+    return scale
 
 
-def ink(n_points: int) -> float:
-    """The opacity of one mark, so that many do not blot out the density."""
-    return float(np.clip(9 / np.sqrt(n_points), 0.2, 0.7))
+def height_name(scale: Scale) -> str:
+    if not scale.is_smooth:
+        return "Probability"
+    if scale.ruler.scale != "linear":
+        return "Density per decade"
+    return "Density per day" if scale.ruler.unit == "date" else "Density"

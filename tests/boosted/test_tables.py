@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 from skpartition import AdaptivePartitionDensity as Density
-from skpartition import DensityDisplay
 
 SHARES, MEANS = np.array([0.5, 0.3, 0.2]), np.array([0.0, 2, -3])
 
@@ -203,13 +202,6 @@ def test_an_exact_sum_comes_back(rng):
     draws = model.sample(2000, 0, as_recorded=True)
     assert draws.dtype == parts.dtype
     assert (draws.sum(axis=1) == 100).all()
-
-
-def test_a_display_shows_the_numbers_of_a_mixed_table(zoo, rng):
-    frame = animals(rng, 50)[0].mask(rng.random((50, 2)) < 0.2)
-    assert DensityDisplay.from_estimator(zoo, frame).feature_names == ["size"]
-    with pytest.raises(ValueError, match="not categories"):
-        DensityDisplay.from_estimator(zoo, features=["kind"])
 
 
 COLUMNS = [

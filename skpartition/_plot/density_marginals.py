@@ -1,0 +1,34 @@
+"""The one way by which a DensityDisplay asks a model for its densities."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from .._columns import Column
+from .._typing import Floats
+
+
+def marginal(estimator: Any, features: list[int]) -> Any:
+    """``features`` are in the fit's order, which the sphere depends on.
+
+    The result needs ``score_samples``, and ``probability`` if it has one feature. A
+    sieve's also has ``partition_``.
+    """
+    if len(features) == estimator.n_features_in_:
+        return estimator
+    return estimator.marginal(features)
+
+
+def density_on_grid(model: Any, columns: list[Column], sides: list[Floats]) -> Floats:
+    """One dimension for each column. A category's side holds its codes."""
+    shape = [len(side) for side in sides]
+    has_category = any(column.is_category for column in columns)
+    rows = np.empty((*shape, len(sides)), object if has_category else np.float64)
+    for j, (column, side) in enumerate(zip(columns, np.ix_(*sides), strict=True)):
+        names = np.fromiter(column.categories, object)
+        rows[..., j] = names[side.astype(np.intp)] if column.is_category else side
+    with warnings.catch_warnings():  # a grid has no column names, and needs none
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        scores = model.score_samples(rows.reshape(-1, len(sides)))
+    return np.exp(scores).reshape(shape)
