@@ -40,6 +40,14 @@ class Forest:
     def packed(self) -> PackedForest:
         return PackedForest(self.trees, self.values)
 
+    def sums(self, X: Floats) -> Floats | float:
+        """(n_rows, n_outputs): the values of each row's leaves, added up."""
+        firsts = np.cumsum([0, *(tree.n_leaves for tree in self.trees)])
+        return sum(
+            self.values[first + Locator(tree).apply(X)]
+            for tree, first in zip(self.trees, firsts, strict=False)
+        )
+
     @cached_property
     def features(self) -> set[int]:
         """Those that some tree cuts."""

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from .._columns import Column
+from .._density.boosted import sketch
 from .._typing import Floats
 
 
 def marginal(estimator: Any, features: list[int]) -> Any:
-    """``features`` are in the fit's order, which the sphere depends on.
-
-    The result needs ``score_samples``, and ``probability`` if it has one feature. A
-    sieve's also has ``partition_``.
-    """
-    if len(features) == estimator.n_features_in_:
+    """``features`` are in the fit's order, which the sphere depends on."""
+    if len(features) < estimator.n_features_in_:
+        estimator = estimator.marginal(features)
+    model = sketch(estimator._model)
+    if model is estimator._model:
         return estimator
-    return estimator.marginal(features)
+    return estimator._derived(model, np.arange(len(features)))
 
 
 def density_on_grid(model: Any, columns: list[Column], sides: list[Floats]) -> Floats:

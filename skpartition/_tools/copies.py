@@ -9,6 +9,7 @@ from .._persistence import require_array, stored
 from .._typing import Floats, Integers
 
 NO_FOLD = -1  # for a row that every fit saw, or that none did
+WILD_SHARE = 0.025  # a wild value lies past these quantiles by more than their distance
 
 
 def row_keys(X: Floats) -> Integers:
@@ -34,10 +35,20 @@ class RowFolds:
 
     @classmethod
     def deal(cls, X: Floats, n_folds: int, most_copies: float) -> Self:
-        """A row with more copies than that is in no fold."""
+        """A row with more copies than that is in no fold.
+
+        Rows with a wild value in the same place share a fold too, since an error code
+        repeats in rows that otherwise differ.
+        """
         keys, firsts, groups, counts = np.unique(row_keys(X), True, True, True)
         turns = np.random.default_rng(0).permutation(len(keys))
         folds = (turns[np.argsort(np.argsort(firsts))] % n_folds).astype(np.int8)
+        low, high = np.nanquantile(X / 4, [WILD_SHARE, 1 - WILD_SHARE], axis=0)
+        reach = np.where(high > low, high - low, np.inf)
+        is_wild = np.hstack([X[firsts] / 4 < low - reach, X[firsts] / 4 > high + reach])
+        folds[is_wild.any(axis=1)] = (
+            is_wild[is_wild.any(axis=1)].argmax(axis=1) % n_folds
+        )
         folds[counts > most_copies] = NO_FOLD
         # Every fit needs some value of each column.
         for known in ~np.isnan(X.T):

@@ -101,6 +101,7 @@ class DensityImputer(OneToOneFeatureMixin, TransformerMixin, OnDensity):
         if not self.sample_posterior:
             filled = expected_rows(model.query, rows, self.density_.n_jobs)
         else:
-            filled = drawn_rows(model.query, rows, check_generator(self.random_state))
-            filled = model.record(filled, ~np.isnan(rows))[0]
+            rng = check_generator(self.random_state)
+            filled = drawn_rows(model.query, rows, rng)
+            filled = model.record(filled, ~np.isnan(rows), rng)[0]
         return with_gaps_filled(schema, X, filled)

@@ -30,12 +30,15 @@ def test_new_rows_are_flagged_as_often_as_asked(chain, rng):
     assert 0.05 < np.mean(detector.predict(chain(rng, 2000, 6)) == -1) < 0.15
 
 
-def test_a_repeated_error_code_cannot_vouch_for_itself(rng):
-    X = np.c_[rng.integers(0, 2, 1005), rng.normal(20, 0.5, 1005).round(1)]
+@pytest.mark.parametrize("n_kinds", [1, 2, 1000])
+def test_a_repeated_error_code_cannot_vouch_for_itself(n_kinds, rng):
+    X = np.c_[rng.integers(0, n_kinds, 1005), rng.normal(20, 0.5, 1005).round(1)]
     X[:5, 1] = -999
-    labels = Detector().fit_predict(X)
+    detector = Detector()
+    labels = detector.fit_predict(X)
     assert (labels[:5] == -1).all()
-    assert (np.abs(X[labels == -1, 1] - 20) > 0.7).all()
+    assert detector.decision_function(X[:5]).max() < -10
+    assert (detector.predict([[n_kinds // 2, 20]]) == 1).all()
 
 
 def test_common_rows_are_not_held_out(rng):

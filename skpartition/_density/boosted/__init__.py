@@ -5,6 +5,7 @@ from .filling import drawn_rows, expected_rows
 from .laws import Laws
 from .model import BoostedModel, fit_boosted
 from .region import Region
+from .sketch import sketch
 from .view import View
 from .wrapped import WrappedLaws
 
@@ -18,5 +19,6 @@ __all__ = [
     "emptiest_turn",
     "expected_rows",
     "fit_boosted",
+    "sketch",
     "unroll",
 ]

@@ -66,8 +66,8 @@ class OddsLoss:
 
     limits = ODDS_LIMITS
 
-    def __init__(self, cumulative: Floats, classes: Integers) -> None:
-        self.base, self.classes = np.diff(cumulative).clip(1e-12), classes
+    def __init__(self, shares: Floats, classes: Integers) -> None:
+        self.base, self.classes = shares.clip(1e-12), classes
         self.width = self.base.shape[1]
 
     def log_likelihood(self, sums: Floats, rows: slice) -> Floats:
@@ -111,15 +111,15 @@ class Booster:
         """The correction and its held-out gain. Without ``levels``, odds alone."""
         correction, gain = blank, 0.0
         if levels is not None:
-            shape, sums, gain = self._boost(ShapeLoss(levels), self.max_trees)
+            shape, sums, gain = self.boost(ShapeLoss(levels), self.max_trees)
             correction = replace(correction, shape=shape)
             if shape.trees and blank.n_classes:
                 moved = (_logit(cumulative) - sums[:, :1]) * np.exp(-sums[:, 1:])
                 cumulative = expit(moved)
                 cumulative[:, 0], cumulative[:, -1] = 0, 1
         if blank.n_classes:
-            loss = OddsLoss(cumulative, np.searchsorted(blank.edges, z))
-            odds, _, more = self._boost(
+            loss = OddsLoss(np.diff(cumulative), np.searchsorted(blank.edges, z))
+            odds, _, more = self.boost(
                 loss, self.max_trees - len(correction.shape.trees)
             )
             correction, gain = replace(correction, odds=odds), gain + more
@@ -127,7 +127,7 @@ class Booster:
             correction = replace(correction, edges=np.empty(0))
         return correction, gain
 
-    def _boost(self, loss: Loss, max_trees: int) -> tuple[Forest, Floats, float]:
+    def boost(self, loss: Loss, max_trees: int) -> tuple[Forest, Floats, float]:
         """The rounds that the held-out rows support, every row's sums, and the gain."""
         n_rows, held = len(self.weights), slice(self.n_held)
         shares = self.weights[held] / self.weights[held].sum()

@@ -13,7 +13,14 @@ import numpy as np
 from ..._parallel import ordered_map
 from ..._typing import Floats, Integers, Mask
 from .components import Components, Rows
-from .em import PRIOR_DISCOUNT, growing_mixtures, improve, log_densities, single_normal
+from .em import (
+    DOUBLING_SIZE,
+    PRIOR_DISCOUNT,
+    growing_mixtures,
+    improve,
+    log_densities,
+    single_normal,
+)
 from .mixture import Mixture
 from .sizing import pruned_mixture, size_limit
 
@@ -26,6 +33,8 @@ FOLD_ROWS, FOLD_VALUES = 20_000, 80_000
 MAX_FOLD_ROWS = 100_000  # that they read, where a row is worth less than one
 MAX_HELD_OUT = 10_000
 MIN_PROGRESS = 4e-3  # nats per observation over two sizes, for growth to go on
+# Nats in all, for each parameter, that a large size must gain to be doubled again.
+DOUBLING_PRICE = 0.11
 # One small mixture is smoother and quicker, so it is kept if it loses under this.
 PLAIN_LOSS = 3e-3
 SLIGHT_ROWS = 10_000
@@ -135,6 +144,10 @@ def _grow_folds(
             MIN_PROGRESS, rows
         ):
             break
+        if len(last := stages[-1][0]) > 0.9 * DOUBLING_SIZE:
+            cost = last.n_parameters / max(rows.weights.sum(), SLIGHT_ROWS)
+            if progress[-1] - progress[-2] < DOUBLING_PRICE * cost:
+                break
     return stages, scores, weights
 
 

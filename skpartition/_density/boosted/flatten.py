@@ -50,7 +50,7 @@ def flatten(
     low, high = np.where(near, column.bounds, ends)
     cells = np.r_[column.masses, column.levels]
     low, high = cells.min(initial=low), cells.max(initial=high)
-    terms = Terms(bulk, asinh, low, high)
+    terms = Terms(bulk, asinh, low, high, column.least_width)
     grids = bulk.normal_grid(128), asinh.grid(low, high, 96), column.masses.ravel()
     edges = within(low, high, *grids)
     regression = _regression(terms, bulk, edges, column.masses, ~near)

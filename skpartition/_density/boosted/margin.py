@@ -110,9 +110,14 @@ def fit_asinh(column: SortedColumn) -> Asinh:
 
 
 class Terms:
-    """The candidate terms of a log density on [low, high]."""
+    """The candidate terms of a log density on [low, high].
 
-    def __init__(self, column: SortedColumn, asinh: Asinh, low: float, high: float):
+    No bump is narrower than ``least`` deviations.
+    """
+
+    def __init__(
+        self, column: SortedColumn, asinh: Asinh, low: float, high: float, least: float
+    ):
         self.asinh, self.low, self.high = asinh, low, high
         # Where the support would end if the density fell to zero as a power.
         gaps = np.array([column.x[2] - low, high - column.x[-3]]) / 2
@@ -125,9 +130,9 @@ class Terms:
                 levels = (np.arange(size) + 0.5) / size
                 rows.append(asinh.forward(column.quantiles(levels)))
         self.centres = np.concatenate(rows)
-        self.widths = np.maximum(
-            np.concatenate([np.gradient(row) for row in rows]), 1e-9
-        )
+        quartiles = asinh.forward(column.quantiles(np.array([0.25, 0.75])))
+        narrowest = least * np.ptp(quartiles) / 1.349 + 1e-9
+        self.widths = np.concatenate([np.gradient(row) for row in rows]).clip(narrowest)
         self.t_middle, self.t_range = ends.mean(), ends[1] - ends[0]
 
     def at(self, x: Floats, chosen: list[int] | slice = slice(None)) -> Floats:

@@ -116,11 +116,13 @@ class BoostedModel:
         points = self.query.points(COUNTED_DRAWS)
         return self.rows_at(points.noise, points.picks[:-1].T, monotone=True)
 
-    def record(self, X: Floats, known: Mask) -> tuple[Floats, Mask]:
+    def record(
+        self, X: Floats, known: Mask, rng: np.random.Generator
+    ) -> tuple[Floats, Mask]:
         """Draws as they would have been written down, and which of them are valid."""
         if self.recorder is None:
             return X, np.ones(len(X), dtype=bool)
-        X, valid = self.recorder.record(X, known)
+        X, valid = self.recorder.record(X, known, rng)
         return self.cycles.wrap(X) if self.cycles else X, valid
 
     def sample_as_recorded(self, n_samples: int, rng: np.random.Generator) -> Floats:
@@ -182,5 +184,7 @@ def fit_boosted(
     observations = observe(data, recording, rng)
     log_unseen = float(np.log(UNSEEN_WEIGHT / (observations.weights.sum() + 1)))
     warp, flow, importances = learner.learn(observations, data.bounds)
-    recorder = fit_recorder(observations, warp, recording.steps)
+    recorder = fit_recorder(
+        observations, warp, recording.steps, max_partitions > 0, rng
+    )
     return BoostedModel(warp, flow, importances, log_unseen, recorder, cycles)

@@ -62,10 +62,11 @@ class Feature:
 
     @property
     def least_width(self) -> float:
-        """Of a component, in Silverman's bandwidths. Narrower ones would each settle on
+        """Of a component or a bump, in deviations. Narrower ones would each settle on
         a heap, a subject, or a piece of an exact curve.
         """
-        return max(0.5 * self.is_derived, self.is_heaped * min(self.ties, 1))
+        share = max(0.5 * self.is_derived, self.is_heaped * min(self.ties, 1))
+        return share * 0.9 * len(self.values) ** -0.2  # of Silverman's bandwidth
 
     def spread_values(self) -> Floats:
         """Sorted, and in the user's units."""

@@ -158,7 +158,7 @@ class Query:
         return means, errors / np.sqrt(n_draws)
 
     def log_weights(self, X: Floats, points: Points, n_draws: int = 0) -> Floats:
-        """(n_rows, n_draws), by default for all the points. The weights' mean is the known part's density."""
+        """(n_rows, n_draws), by default for all the points."""
         laps = [
             log_weights
             for _, log_weights in self._laps(X, points, n_draws or len(points))

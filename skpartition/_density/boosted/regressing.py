@@ -117,7 +117,7 @@ class Regressor:
     def learn(
         self, predictors: dict[int, list[int]]
     ) -> dict[int, tuple[Regression, float]]:
-        """The regressions that pay, and their gains. Predictors come strongest first."""
+        """Those that pay, and their gains. Predictors come strongest first."""
         lists = [[j, *self._affordable(own)] for j, own in predictors.items()]
         lists = [own for own in lists if len(own) > 1 and self.terms[own[0]].curves]
 

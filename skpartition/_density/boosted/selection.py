@@ -22,7 +22,6 @@ from .sizing import TRIAL_ROWS, trial_mixture, univariate_mixture
 MIN_ROWS_FOR_LINKS = 200  # with fewer, the strongest links are largely chance
 MAX_RECHOSEN = 100  # columns; the cost grows with their fourth power
 MIN_WHOLE_SHARE = 0.25  # of rows with no gap, on which the warps are chosen again
-SILVERMAN = 0.9  # times n ** -0.2, in deviations
 FAR = 12  # half quartile ranges, or eight deviations, in two columns at once
 MAX_FAR_ROWS = 400  # with more, the first rows hold enough of them
 MAX_UNIVARIATE_SIZE = 16
@@ -143,8 +142,7 @@ class Trials:
         X, features = source.X, [self.data.features[j] for j in block]
         Z = np.column_stack([warps[j].spline.forward(X[:, j])[0] for j in block])
         sizes = [feature.n_categories for feature in features if feature.n_categories]
-        bandwidth = SILVERMAN * len(self.data.X) ** -0.2
-        floors = [(bandwidth * f.least_width) ** 2 for f in features]
+        floors = [feature.least_width**2 for feature in features]
         return Rows.of(Z, source.weights, sizes, floors)
 
     def _try(self, blocks: list[list[int]], warps: Warps) -> Plan:

@@ -137,26 +137,26 @@ class View:
         return log_softmax(scores, axis=1)
 
     @property
-    def _needs_draws(self) -> bool:
-        """Whether its one feature's density, at a value, has no closed form."""
-        row = self.embed(np.zeros((1, 1)))
+    def needs_draws(self) -> bool:
+        """Whether its density has no closed form."""
+        row = self.embed(np.zeros((1, self.n_features)))
         return bool(self.query.is_open(row)[0])
 
     @cached_property
     def _laws(self) -> Laws | WrappedLaws:
         j, cycles = int(self.kept[0]), self.joint.cycles
-        if (cycles and cycles.periods[j]) or not self._needs_draws:
+        if (cycles and cycles.periods[j]) or not self.needs_draws:
             return self.laws(self.given, j, None)
-        draws, weights = self._counted_draws()
+        draws, weights = self.weighted_draws
         return Laws.counted(self.query, self.given, j, draws[:, j], weights)
 
     @cached_property
     def _log_shares(self) -> Floats:
         j = int(self.kept[0])
         scores = self.log_shares(self.given, j)[0]
-        if not self._needs_draws:
+        if not self.needs_draws:
             return scores
-        draws, weights = self._counted_draws()
+        draws, weights = self.weighted_draws
         counts = np.bincount(draws[:, j].astype(np.intp), weights, len(scores))
         # The query's own answer is rough, but it has a share for the rarest code.
         with np.errstate(divide="ignore"):
@@ -164,7 +164,9 @@ class View:
                 np.logaddexp(np.log(counts), scores + np.log(PRIOR_DRAWS))
             )
 
-    def _counted_draws(self) -> tuple[Floats, Floats]:
+    @cached_property
+    def weighted_draws(self) -> tuple[Floats, Floats]:
+        """The joint model's rows, and what each is worth in exact draws."""
         if self.is_conditional:
             return self._sampler.weighted(2 * COUNTED_DRAWS, np.random.default_rng(0))
         return self.joint.even_draws, np.ones(COUNTED_DRAWS)
@@ -182,7 +184,7 @@ class View:
         X, pending = np.empty((n_samples, self.joint.n_features)), np.arange(n_samples)
         for _ in range(MAX_REDRAWS):
             draws = self._draw(len(pending), rng)
-            rows, valid = self.joint.record(draws, ~np.isnan(self.given[0]))
+            rows, valid = self.joint.record(draws, ~np.isnan(self.given[0]), rng)
             # A region may hold no value that was recorded, and then the draw stands.
             is_outside = self.excludes(rows)
             X[pending] = np.where(is_outside[:, None], draws, rows)

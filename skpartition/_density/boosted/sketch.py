@@ -1,0 +1,43 @@
+"""A quick stand-in for a view of a few features, for pictures.
+
+Each score of a view may take hundreds of draws, and a picture needs thousands of
+scores. So one small mixture is fitted to the view's draws, on the model's own splines.
+"""
+
+import numpy as np
+
+from ..._partition.flow import Flow
+from ..model import DensityModel
+from .components import Rows
+from .em import growing_mixtures
+from .ensemble import to_mixture
+from .model import BoostedModel
+from .view import View
+from .warp import Warp
+
+N_COMPONENTS = 32
+
+
+def sketch(model: DensityModel) -> DensityModel:
+    """Boxes stay as they are, since their scores are cheap and a mixture blurs them."""
+    if not isinstance(model, View) or model.n_features == 1:
+        return model
+    joint, kept = model.joint, model.kept
+    if joint.flow.trees or not model.needs_draws:
+        return model
+    X, weights = model.weighted_draws
+    X = joint.cycles.wrap(X, joint.cycles.seams) if joint.cycles else X
+    sizes = joint.warp.n_categories[kept]
+    block = np.argsort(sizes == 0, kind="stable")
+    Z = joint.warp.to_scores(X)[0][:, kept[block]]
+    rows = Rows.of(Z, weights + 1e-300, sizes[sizes > 0])
+    *_, (components, _) = growing_mixtures(rows, N_COMPONENTS, np.random.default_rng(0))
+    mixture = to_mixture([(components, 1.0)], block.tolist(), 0)
+    splines = [joint.warp.splines[j] for j in kept]
+    bounds = (model.region.bounds.T.clip(*joint.warp.bounds.T)).T[kept]
+    cycles = joint.cycles and joint.cycles.select(kept)
+    if cycles:
+        bounds[cycles.periods > 0] = -np.inf, np.inf
+    warp = Warp(splines, [mixture], np.ascontiguousarray(bounds))
+    flow = Flow(len(kept), [], [])
+    return BoostedModel(warp, flow, model.feature_importances, cycles=cycles)
