@@ -16,9 +16,9 @@ from ._select import best_penalised_tree
 from .problem import CutRules, WeightedRows
 from .tree import Tree
 
-MAX_DEPTH = 4
-RIDGE = 4.0  # curvature that holds a light region's step near 0
-CUT_PENALTY = 2.0  # nats
+MAX_DEPTH = 5
+RIDGE = 2.0  # curvature that holds a light region's step near 0
+CUT_PENALTY = 1.0  # nats
 
 
 @stored("forest")

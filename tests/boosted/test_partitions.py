@@ -9,6 +9,7 @@ from skpartition import AdaptivePartitionDensity as Density
 from skpartition._density.boosted import ensemble, selection
 from skpartition._partition.forest import (
     CUT_PENALTY,
+    MAX_DEPTH,
     RIDGE,
     Binning,
     newton_tree,
@@ -39,7 +40,7 @@ def test_newton_tree_matches_a_direct_greedy_search(width, rng):
     )
     members = [np.flatnonzero(leaves[:300] == leaf) for leaf in range(tree.n_leaves)]
     value = sum(map(worth, members)) - CUT_PENALTY * (tree.n_leaves - 1)
-    assert value == pytest.approx(best(chosen, 4))
+    assert value == pytest.approx(best(chosen, MAX_DEPTH))
     sums = np.array([slopes[rows].sum(axis=0) for rows in members])
     assert_allclose(steps, sums[:, :width] / (sums[:, width:] + RIDGE))
 

@@ -158,12 +158,16 @@ cdef inline void weigh(
 cdef inline void find_alive(
     const Block* block, State* state, Py_ssize_t count
 ) noexcept nogil:
+    """Negligible weights become 0, so that no row's result depends on its batch."""
     cdef Py_ssize_t k, row, n_rows
+    cdef double weight
     state.n_alive = 0
     for k in range(block.n_components):
         n_rows = 0
         for row in range(count):
-            n_rows += state.weight[k * BATCH + row] > 0
+            weight = state.weight[k * BATCH + row]
+            state.weight[k * BATCH + row] = weight if weight > NEGLIGIBLE else 0
+            n_rows += weight > NEGLIGIBLE
         state.alive[state.n_alive] = k
         state.n_alive += n_rows > 0
 

@@ -12,7 +12,7 @@ from ..._partition.tree import Tree
 from ..._typing import Floats, Integers
 from .correction import ODDS_LIMITS, SHAPE_LIMITS, Correction
 
-N_BINS = 48
+N_BINS = 56
 GROWING_ROWS = 8192  # each tree sees at most this many rows, and at most this share
 GROWING_SHARE = 0.6
 # Rounds go on while steps that add up to this length gain this much per observation.

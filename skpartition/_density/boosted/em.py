@@ -2,7 +2,7 @@
 
 A component's log density is linear in the products z z' of a row (with a leading 1),
 and its moments are their weighted sums. So each step is two matrix products.
-Missing numbers are drawn afresh before each step, and missing categories left out.
+Missing numbers are drawn afresh every few steps, and missing categories left out.
 """
 
 from collections.abc import Iterator
@@ -32,6 +32,7 @@ STAGE_TOLERANCE = 1e-3
 ROWS_PER_COMPONENT = 400
 ROWS_PER_PARAMETER = 5
 MIN_STAGE_ROWS = 5000
+REDRAW_STEPS = 2  # drawing the gaps costs three times what the rest of a step does
 FILLING_STEPS = 12  # for one normal to settle on rows with gaps
 TABLE_STRENGTHS = np.geomspace(0.1, 3000, 10)  # observations in a table's prior
 
@@ -95,9 +96,13 @@ def improve(
     weights, d = rows.weights / rows.weights.sum(), rows.n_features
     fit, strength, floor = -np.inf, discount * (d + 1), MIN_VARIANCE * np.eye(d)
     table_strengths, floored = np.ones(1), np.flatnonzero(rows.floors).tolist()
+    span = REDRAW_STEPS if len(rows.gappy) else 1
     for step in range(max_steps):
         coefficients, precision = components.log_density_terms()
-        moments, log_density = _expect(components, coefficients, rows, step)
+        if step % span == 0:
+            whole, of_known = components.fill(rows, step)
+        moments, log_density = _expect(components, coefficients, whole)
+        log_density[rows.gappy] = of_known
         alive = moments[:, 0] >= min(MIN_COUNT, moments[:, 0].max())
         counts, means, scatter = centre_moments(moments[alive], d)
         table = moments[alive, coefficients.shape[1] :]
@@ -118,9 +123,10 @@ def improve(
         for j in floored:
             _widen(covariances, j, rows.floors[j])
         components = Components(counts, means, covariances, table, rows.sizes)
-        fit, previous = float(np.dot(weights, log_density)), fit
-        if step > SETTLING_STEPS + 1 and fit - previous < tolerance:
-            break
+        if step % span == 0:
+            fit, previous = float(np.dot(weights, log_density)), fit
+            if step > SETTLING_STEPS + 1 and fit - previous < span * tolerance:
+                break
     return components, fit
 
 
@@ -132,25 +138,26 @@ def _widen(covariances: Floats, j: int, floor: float) -> None:
 
 
 def log_densities(components: Components, rows: Rows) -> Floats:
-    return _expect(components, components.log_density_terms()[0], rows, 0)[1]
+    whole, of_known = components.fill(rows)
+    log_density = _expect(components, components.log_density_terms()[0], whole)[1]
+    log_density[rows.gappy] = of_known
+    return log_density
 
 
 def _expect(
-    components: Components, coefficients: Floats, rows: Rows, seed: int
+    components: Components, coefficients: Floats, rows: Rows
 ) -> tuple[Floats, Floats]:
     """Each component's moments and tallies, and each row's log density."""
-    log_density, (whole, partial) = np.empty(len(rows)), components.fill(rows, seed)
+    log_density = np.empty(len(rows))
     log_table = np.log(components.table.T, order="C")
 
     def moments_of(task: slice) -> Floats:
-        arrays = whole.Z, rows.levels, rows.weights, log_density
+        arrays = rows.Z, rows.levels, rows.weights, log_density
         return expect(coefficients, log_table, *arrays, task.start, task.stop)
 
     cost = coefficients.size + len(components) * len(rows.sizes)
     tasks = row_chunks(len(rows), max(TASK_PRODUCTS // cost, 1024))
     moments = reduce(np.add, ordered_map(moments_of, tasks, rows.n_jobs))
-    if len(partial):
-        log_density[rows.gappy] = partial
     return moments, log_density
 
 
