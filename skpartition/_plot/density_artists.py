@@ -6,22 +6,15 @@ from typing import Any
 import numpy as np
 
 from .._typing import Floats
+from .colours import NEUTRAL, colour_of
 from .density_panels import Contours, Curves, Panel, Strips, Tiles
 
-NEUTRAL = "0.5"  # shows on a light ground and on a dark one
 OPACITIES = (0.95, 0.22)  # of the innermost contour and the outermost
 HUE_OPACITIES = (0.75, 0.14)  # less, so that one colour shows through another
 BENEATH = 0.9  # the dots' zorder, under the shading
 DOT_AREAS = (12, 5)  # at full ink, in a lone panel and in a small one
 RUG_HEIGHT = 0.035
 TALLEST_STEM = 0.88  # of a panel, for a probability of 1; its label needs the rest
-
-
-def colour_of(k: int) -> str:
-    """Fixed now, since a line would look up "C0" in whatever style it is saved in."""
-    from matplotlib.colors import to_hex
-
-    return to_hex(f"C{k}")
 
 
 def shades(colour: str, n_levels: int, has_hue: bool) -> Floats:

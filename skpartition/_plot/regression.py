@@ -41,7 +41,8 @@ class RegressionDisplay:
     Attributes
     ----------
     ax_ : matplotlib Axes
-        The axes drawn on; for several panels, the hidden axes that they fill.
+        The axes drawn on; for several panels, the hidden axes that they fill, or the
+        first of those given.
     axes_ : ndarray of matplotlib Axes
         One for each panel.
     features_ : list of tuple
@@ -97,8 +98,9 @@ class RegressionDisplay:
             rows they are taken to be those, and the ones set aside are marked.
         y : array-like of shape (n_samples,)
             Their responses. A named series gives its name to the vertical axis.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
+        ax : matplotlib Axes or array-like of them, default=None
+            Where to draw. One Axes is divided among the panels. An array gives each
+            panel its own, and any left over are hidden. None makes a new figure.
         level : float, default=0.95
             The nominal coverage of the band, and of the interval.
         interval : bool, default=False
@@ -145,8 +147,9 @@ class RegressionDisplay:
 
         Parameters
         ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
+        ax : matplotlib Axes or array-like of them, default=None
+            Where to draw. One Axes is divided among the panels. An array gives each
+            panel its own, and any left over are hidden. None makes a new figure.
 
         Returns
         -------
@@ -160,8 +163,22 @@ class RegressionDisplay:
             size = PANEL_INCHES[0] * n_columns + 0.5, PANEL_INCHES[1] * n_rows + 0.5
             size = size if n_panels > 1 else (7, 3.8)
             ax = import_pyplot().subplots(figsize=size, layout="constrained")[1]
-        self.ax_, self.figure_, self.features_ = ax, ax.figure, list(self.panels)
-        axes = [ax] if n_panels == 1 else _split(ax, n_rows, n_columns, n_panels)
+        given = np.array(ax, dtype=object)
+        if not (given.size == 1 or given.size >= n_panels) or not all(
+            isinstance(part, import_pyplot().Axes) for part in given.flat
+        ):
+            raise ValueError(
+                f"ax must be one matplotlib Axes, or one for each of the {n_panels} "
+                f"panel(s); got {ax!r}."
+            )
+        self.ax_, self.features_ = given.flat[0], list(self.panels)
+        self.figure_, axes = self.ax_.figure, list(given.flat[:n_panels])
+        if given.size < n_panels:
+            axes = _split(self.ax_, n_rows, n_columns, n_panels)
+        else:
+            n_columns = given.shape[-1] if given.ndim > 1 else given.size
+        for spare in given.flat[n_panels:]:
+            spare.set_axis_off()
         self.axes_, artists = np.array(axes), []
         terms: list[Any] = []
         for k, (part, panel) in enumerate(zip(axes, self.panels.values(), strict=True)):

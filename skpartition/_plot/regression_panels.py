@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._typing import Floats
+from .colours import NEUTRAL, colour_of, diverging
 from .regression_terms import Scale, SurfacePanel, TermPanel
 
-FIT, ASIDE, POINTS = "C0", "C3", "0.5"
 JITTER = 0.28  # of the room that a category has, to each side
 GAP_OFFSET = 0.08  # of the range, past its end
 LONGEST_LABEL, ROOM_FOR_LABELS = 14, 20  # characters; more in a row are slanted
@@ -28,7 +28,7 @@ def draw_term(ax: Any, panel: TermPanel, level: float, n_panels: int) -> Artists
             x,
             np.full(len(x), 0.02),
             30,
-            POINTS,
+            NEUTRAL,
             marker="|",
             alpha=0.3,
             linewidths=0.5,
@@ -37,25 +37,31 @@ def draw_term(ax: Any, panel: TermPanel, level: float, n_panels: int) -> Artists
         )
     else:
         points = ax.scatter(
-            x[kept], panel.y[kept], size, POINTS, alpha=0.45, linewidths=0, label="Data"
+            x[kept],
+            panel.y[kept],
+            size,
+            NEUTRAL,
+            alpha=0.45,
+            linewidths=0,
+            label="Data",
         )
-    value, low, high = panel.fit
+    colour, (value, low, high) = colour_of(0), panel.fit
     if scale.codes is None:
-        (line,) = ax.plot(knots, value, c=FIT, lw=1.4, label="Fit")
+        (line,) = ax.plot(knots, value, c=colour, lw=1.4, label="Fit")
         band = ax.fill_between(
-            knots, low, high, color=FIT, alpha=0.3, lw=0, label=f"{percent} band"
+            knots, low, high, color=colour, alpha=0.3, lw=0, label=f"{percent} band"
         )
     else:
-        (line,) = ax.plot(knots, value, "o", c=FIT, ms=4, label="Fit")
-        band = ax.vlines(knots, low, high, FIT, lw=2, label=f"{percent} band")
+        (line,) = ax.plot(knots, value, "o", c=colour, ms=4, label="Fit")
+        band = ax.vlines(knots, low, high, colour, lw=2, label=f"{percent} band")
     if panel.interval is not None:
         style = "--" if scale.codes is None else "_"
-        ends = ax.plot(knots, panel.interval.T, style, c=FIT, lw=0.9)
+        ends = ax.plot(knots, panel.interval.T, style, c=colour, lw=0.9)
         ends[0].set_label(f"{percent} of new values")
     if panel.gap is not None:
         at = _along(scale, panel.knots[-1:] + GAP_OFFSET * np.ptp(panel.knots))
-        ax.plot(at, panel.gap[:1], "D", c=FIT, ms=4, label="Gap")
-        ax.vlines(at, *panel.gap[1:], FIT, lw=2)
+        ax.plot(at, panel.gap[:1], "D", c=colour, ms=4, label="Gap")
+        ax.vlines(at, *panel.gap[1:], colour, lw=2)
     if panel.aside.any():
         # At the edge, since a wild value would flatten all the rest.
         is_low = (
@@ -67,7 +73,7 @@ def draw_term(ax: Any, panel: TermPanel, level: float, n_panels: int) -> Artists
                     x[rows],
                     np.full(rows.sum(), edge),
                     marker,
-                    c=ASIDE,
+                    c=colour_of(3),
                     ms=5,
                     transform=ax.get_xaxis_transform(),
                     label="Set aside",
@@ -83,7 +89,7 @@ def draw_surface(ax: Any, panel: SurfacePanel, n_panels: int) -> Artists:
         *centres,
         panel.values,
         shading="nearest",
-        cmap="RdBu_r",
+        cmap=diverging(ax),
         vmin=-panel.limit,
         vmax=panel.limit,
         rasterized=True,
@@ -93,7 +99,7 @@ def draw_surface(ax: Any, panel: SurfacePanel, n_panels: int) -> Artists:
         for s, x in zip(panel.scales, panel.points, strict=True)
     ]
     size = _point_size(len(places[0]), n_panels) / 3
-    points = ax.scatter(*places, size, "0.2", alpha=0.3, linewidths=0)
+    points = ax.scatter(*places, size, NEUTRAL, alpha=0.4, linewidths=0)
     ax.figure.colorbar(mesh, cax=ax.inset_axes([1.03, 0, 0.05, 1]))
     for axis, scale in zip((ax.xaxis, ax.yaxis), panel.scales, strict=True):
         _label(axis, scale)

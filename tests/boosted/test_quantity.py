@@ -158,3 +158,57 @@ def test_a_far_cluster_that_the_first_rows_miss():
     X[:100] += 20
     model = Density().fit(rng.permutation(X))
     assert np.subtract(*model.score_samples([[20, 20, 20], [20, 0, 0]])) > 5
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+@pytest.mark.parametrize("unevenness", [0, 1.5])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_subject_is_held_out_whole_and_corrected_once(seed, unevenness, is_shuffled):
+    """Three columns that each village shares, and one of a villager's own."""
+    rng = np.random.default_rng(seed)
+    law = stats.multivariate_normal(np.zeros(4), 0.5 + 0.5 * np.eye(4))
+    shared, fresh = np.split(law.rvs(5060, random_state=rng), [60])
+    sizes = 3 + rng.lognormal(2.2, unevenness, 60).astype(int).clip(0, 80)
+    shared = shared[:, :3].repeat(sizes, axis=0)
+    X = np.c_[shared, rng.normal(shared.sum(axis=1) / 4, 0.625**0.5)]
+    model = Density().fit(rng.permutation(X) if is_shuffled else X)
+    loss = np.mean(law.logpdf(fresh) - model.score_samples(fresh))
+    assert loss < (0.7 if unevenness else 0.3)
+
+
+def test_a_dominant_heap_makes_no_spike(rng):
+    for _ in range(8):
+        x = rng.gamma(6, 170, 3000)
+        x = np.where(rng.random(3000) < 0.7, x.round(-2), (x / 50).round() * 50)
+        x += rng.integers(-25, 25, 3000) * (rng.random(3000) < 0.1)
+        x[(np.abs(x - 1000) < 150) & (rng.random(3000) < 0.25)] = 1000
+        assert np.diff(Density().fit(x[:, None]).score_samples([[880], [1000]])) < 0.15
+
+
+def test_blocks_of_identifiers_are_not_traced(rng):
+    ids = 1000 * rng.integers(10, 40, 1500) + rng.integers(0, 400, 1500)
+    assert count_peaks(Density().fit(ids[:, None]), 10_000, 40_000) <= 6
+
+
+def test_a_column_beside_its_logarithm_is_smooth(rng):
+    x = rng.gamma(3, size=300)
+    model = Density().fit(np.c_[x, np.log(x), x**2])
+    assert count_peaks(model.marginal(0), 0.5, 7) <= 2
+
+
+def test_a_heap_comes_back_in_the_rows_that_have_it(rng):
+    """Owners report to the nearest 20, and tenants exactly."""
+    is_owner, x = rng.random(3000) < 0.5, rng.normal(200, 50, 3000)
+    X = np.c_[is_owner, np.where(is_owner, (x / 20).round() * 20, x.round())]
+    rows = Density().fit(X).sample(5000, 0, as_recorded=True)
+    assert np.mean(rows[rows[:, 0] == 1, 1] % 20 == 0) > 0.9
+    assert np.mean(rows[:, 1] % 20 == 0) == pytest.approx(0.525, abs=0.04)
+
+
+def test_heaps_keep_their_shares(rng):
+    sizes = [120, 214, 250, 340, 420, 528, 1000]
+    x = rng.choice(sizes, 3000, p=[0.05, 0.3, 0.03, 0.2, 0.07, 0.25, 0.1])
+    x = np.r_[x, rng.integers(80, 1200, 100)][:, None]
+    rows = Density().fit(np.c_[x, rng.normal(x, 100)]).sample(100_000, 0, True)
+    shares = [np.mean(values == sizes, axis=0) for values in (rows[:, :1], x)]
+    assert_allclose(*shares, atol=0.006)

@@ -13,6 +13,7 @@ from skpartition._columns import Column
 from skpartition._density.boosted import BoostedModel, Region, drawn_rows, expected_rows
 from skpartition._density.boosted.correction import Correction
 from skpartition._density.boosted.mixture import Mixture
+from skpartition._density.boosted.regression import Regression
 from skpartition._density.boosted.spline import identity, tabulate
 from skpartition._density.boosted.warp import Warp
 from skpartition._density.predictive import predict_feature
@@ -26,6 +27,16 @@ LINE = tabulate(ENDS, ENDS, np.ones(2), np.ones(2))
 GRID, STEP = np.arange(-7 + 0.01, 7, 0.02), 0.02
 AXES = [np.arange(2), np.arange(3), GRID, GRID]
 ROW, GAP, INF = np.array([1, 2, 0.5, -0.3]), np.nan, np.inf
+REGRESSION = Regression(
+    [3, 1, 2],
+    [
+        np.array([[-3.0, -1, 2.6], [-4, -1, 2]]),
+        np.array([[0.0, 1, 2], [-0.5, 0, 0.4]]),
+        np.array([[-2.0, 2], [1, -1]]),
+    ],
+    np.array([[0.7, 0.3], [0, 0.3], [0.5, 1.2]]),
+    0.6,
+)
 
 
 def stump(feature, threshold, values):
@@ -53,6 +64,7 @@ def model(request, rng):
             np.array([0.0]),
             stump(2, 0.2, [[-0.4, 0], [0.3, -0.2]]),
             stump(0, 0.5, [[0.7, 0], [0, 0.4]]),
+            REGRESSION,
         ),
     ]
     bounds = np.tile([-np.inf, np.inf], (4, 1))
@@ -138,19 +150,19 @@ def test_the_law_of_a_number(j, gaps, model, rng):
     rows[:, [j, *gaps]] = GAP
     law, error = (
         predict_feature(model.view, rows, j, Column(j), None),
-        tolerance(model, 1e-3, 0.03),
+        tolerance(model, 1e-3, 0.04),
     )
     masses = np.array([margin_of(masses_given(model, row), j) for row in rows])
     levels, edges = masses.cumsum(axis=1), GRID + STEP / 2
     assert_allclose(law.cdf(edges[None]), levels, atol=error)
-    assert_allclose(law.cdf(edges[None])[0], levels[0], atol=error / 3)  # no draws
+    assert_allclose(law.cdf(edges[None])[0], levels[0], atol=error / 4)  # no draws
     q = np.array([[1e-3, 0.1, 0.5, 0.97]])
     assert_allclose(law.cdf(law.ppf(q)), q.repeat(3, axis=0), atol=1e-6)
     means = masses @ GRID
-    assert_allclose(law.mean(), means, atol=2 * error)
-    assert_allclose(law.std(), np.sqrt(masses @ GRID**2 - means**2), atol=2 * error)
+    assert_allclose(law.mean(), means, atol=1.5 * error)
+    assert_allclose(law.std(), np.sqrt(masses @ GRID**2 - means**2), atol=1.5 * error)
     assert_allclose(
-        law.logpdf(GRID[380]), np.log(masses[:, 380] / STEP), atol=3 * error
+        law.logpdf(GRID[380]), np.log(masses[:, 380] / STEP), atol=2 * error
     )
     draws = law.sample(2000, rng)
     assert stats.kstest(law.cdf(draws).ravel(), "uniform").pvalue > 1e-3
@@ -256,3 +268,20 @@ def test_filled_gaps(model, rng):
         ).pvalue
         > 1e-3
     )
+
+
+@pytest.mark.parametrize("gaps", [[0], [2], [0, 3], [1, 2], [0, 1, 2]], ids=str)
+def test_drawing_in_order_gives_the_same_density(gaps, model):
+    row = ROW.copy()
+    row[gaps] = GAP
+    axes = (a if np.isnan(x) else [x] for a, x in zip(AXES, row, strict=True))
+    expected = on_grid(model, *axes).sum() * STEP ** len({2, 3} & set(gaps))
+    query = replace(model.query, is_in_order=True)
+    weights = np.exp(query.log_weights(row[None], query.points(4096)))
+    assert weights.mean() == pytest.approx(expected, rel=0.01)
+
+
+def test_missing_categories_alone_are_summed_exactly(model):
+    expected = on_grid(model, *AXES[:2], [0.5], [-0.3]).sum()
+    score = model.log_density(np.array([[GAP, GAP, 0.5, -0.3]]))
+    assert score == pytest.approx(np.log(expected), abs=1e-9)

@@ -114,3 +114,20 @@ def test_refusals(rng):
         RegressionDisplay.from_estimator(model, X, y, level=95)
     with pytest.raises(ValueError, match="expecting 1 features"):
         RegressionDisplay.from_estimator(model, np.hstack([X, X]), y)
+
+
+def test_an_array_of_axes_in_a_dark_style(rng, plt):
+    X = rng.uniform(-1, 1, (400, 2))
+    y = X[:, 0] * X[:, 1] + X.sum(axis=1) + rng.normal(0, 0.1, 400)
+    model = WarpedWaveletRegressor(interactions=[(0, 1)]).fit(X, y)
+    with plt.style.context("dark_background"):
+        figure, axes = plt.subplots(2, 2)
+        display = RegressionDisplay.from_estimator(model, X, y, axes)
+    assert list(display.axes_) == list(axes.flat[:3])
+    assert display.figure_ is figure
+    assert not axes[1, 1].axison
+    lines = dict(zip(display.features_, display.lines_, strict=True))
+    assert lines[0,].get_color() == "#8dd3c7"
+    assert_allclose(lines[0, 1].get_cmap()(0.5)[:3], 0, atol=0.01)
+    with pytest.raises(ValueError, match="each of the 3"):
+        display.plot(axes[0])

@@ -62,7 +62,8 @@ cdef inline double regression_quantile(
     const Regression* law, const Placed* placed, double level
 ) noexcept nogil:
     cdef double spare, t = quantile(&law.noise, placed.below + level * placed.mass)
-    return interpolate(law.values, law.knots, law.starts[1], t + placed.location, &spare)
+    t += placed.location
+    return interpolate(law.values, law.knots, law.starts[1], t, &spare)
 
 
 cdef inline double log_average(

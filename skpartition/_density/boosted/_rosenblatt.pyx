@@ -8,7 +8,6 @@ conditional is a mixture of tables. Partitions of earlier columns may correct ei
 import numpy as np
 
 from libc.math cimport INFINITY, isnan, log
-from libc.string cimport memcpy
 
 from ..._partition._forest cimport PackedForest
 from ..._vector cimport vector_void
@@ -211,9 +210,8 @@ cdef inline void log_pdf_at(
     cdef double[BATCH] top, total
     cdef Py_ssize_t k, row
     for k in range(block.n_components):
-        memcpy(
-            state.spare + k * BATCH, state.log_weight + k * BATCH, count * sizeof(double)
-        )
+        for row in range(count):
+            state.spare[k * BATCH + row] = state.log_weight[k * BATCH + row]
     observe(block, j, state.z, state.shift, state.spare, count)
     exponentiate(block.n_components, state.spare, state.spare, top, total, count)
     for row in range(count):
@@ -317,7 +315,8 @@ cdef inline void convert(
             level = min(max((edge[row] - below[row]) / mass[row], 0.0), 1.0)
             if share:
                 z = correction.edges[i]
-                level += share * (regression_cdf(regression, &placed[row], z, &pdf) - level)
+                level *= 1 - share
+                level += share * regression_cdf(regression, &placed[row], z, &pdf)
             batch.cumulative[row * n_edges + i] = level
     adjust(correction, batch.Z, batch.z_stride, count, shape, batch.odds)
     if batch.mode == FORWARD or (scores and correction.shape.n_trees):
@@ -342,7 +341,8 @@ cdef inline void convert(
             batch.Z[row * batch.z_stride + column] = state.z[j * BATCH + row] = z
             continue
         level = min(max((within[row] - below[row]) / mass[row], 0.0), 1.0)
-        z, log_ratio = state.z[j * BATCH + row], -log(mass[row]) if mass[row] != 1 else 0
+        z = state.z[j * BATCH + row]
+        log_ratio = -log(mass[row]) if mass[row] != 1 else 0
         if share:
             level += share * (regression_cdf(regression, &placed[row], z, &pdf) - level)
             log_ratio += log_average(regression, pdf, log_pdf[row] + log_ratio)

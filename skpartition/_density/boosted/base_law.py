@@ -11,8 +11,8 @@ from ._gaps import Completer, Law
 from .query import Query
 from .spline import Spline
 
-N_CELLS = 16
-REACH = 4.5  # the normal score of the outermost cells' edges
+N_CELLS = 18
+REACH = 5.5  # the normal score of the outermost cells' edges
 
 
 @dataclass(frozen=True, eq=False)

@@ -141,7 +141,7 @@ class Corrector:
             known = rows.known[:, j]
             booster = Booster(
                 binning.select(known, np.array(self._predictors(j), np.intp)),
-                rows.weights[known],
+                rows.weights_of(j)[known],
                 int(known[: rows.n_held].sum()),
                 rows.chance_gain(j),
                 self.max_trees,

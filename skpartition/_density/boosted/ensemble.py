@@ -98,7 +98,7 @@ def _plain_start(
     if losses[close] < _slight(PLAIN_LOSS, rows) and len(fits[close]) <= PLAIN_SIZE:
         return fits[close]
     # Growth overshoots true clusters, and then pruning may be all that is needed.
-    best, n_held = fits[np.argmin(losses)], count_held_out(len(rows))
+    best, n_held = fits[np.argmin(losses)], np.count_nonzero(held)
     costly = best.n_parameters / (2 * len(rows)) > 4 * PLAIN_LOSS
     if costly and n_held >= MIN_JUDGING_ROWS and len(best) <= PRUNABLE_SIZE:
         pruned = pruned_mixture(best, rows[~held])
@@ -121,6 +121,7 @@ def _grow_folds(
     n_folds = min(max(wanted, 1), FOLDS_PER_FEATURE * (rows.n_columns - 1), MAX_FOLDS)
     starts = np.arange(n_folds) * n // max(n_folds, N_PARTS)
     masks = (places - starts[:, None]) % n < count_held_out(n)
+    masks, n_folds = masks[masks.any(axis=1)], int(masks.any(axis=1).sum())
     shared = rows if n_folds == 1 else replace(rows, n_jobs=None)
     held = [shared[mask] for mask in masks]
     paths = [

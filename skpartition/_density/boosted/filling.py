@@ -15,7 +15,7 @@ def expected_rows(query: Query, X: Floats, n_jobs: int | None) -> Floats:
     """Each gap's mean, its likeliest category, or its mean direction on a cycle."""
     gaps, filled = np.isnan(X), X.copy()
     order = by_pattern(gaps)
-    order = order[gaps.any(axis=1)[order]]
+    order = order[gaps[order].any(axis=1)]
 
     def fill(chunk: slice) -> None:
         rows = order[chunk]

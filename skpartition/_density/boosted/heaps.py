@@ -96,7 +96,7 @@ def fit_heaps(
         if known.all():  # otherwise the rows may not be those that the model describes
             drawn = quantiles(j, (np.arange(MAX_ROWS) + 0.5) / MAX_ROWS)
             masses = np.bincount(np.searchsorted(cuts, drawn), minlength=len(counts))
-            counts = _balanced(counts, masses + 0.5)
+            counts = _balanced(counts, np.add(masses, 0.5))
         is_rest = (
             classes == len(values) if (classes == len(values)).any() else slice(None)
         )

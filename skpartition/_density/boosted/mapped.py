@@ -26,6 +26,7 @@ class Scored:
     Z: Floats  # (n_rows, n_features), with the gaps drawn
     known: Mask
     weights: Floats
+    repeats: Floats  # rows to one observation, of each column given the earlier ones
     n_held: int
 
     @classmethod
@@ -46,15 +47,23 @@ class Scored:
             noise = rng.standard_normal(Z.shape)
             for mixture in stand_in.mixtures:
                 mixture.completer.complete(Z, noise, rng.random(len(Z)))
-        return cls(Z, known, data.weights[rows], len(held))
+        # A subject's value can be learned by heart only through another of its own.
+        repeats = np.array([data.features[j].repeats for j in stand_in.order])
+        earlier = np.maximum.accumulate(np.r_[1, repeats[:-1]])
+        repeats = np.minimum(repeats, earlier)[np.argsort(stand_in.order)]
+        return cls(Z, known, data.weights[rows], repeats, len(held))
+
+    def weights_of(self, j: int) -> Floats:
+        """In observations of column j, and 0 where it is a gap."""
+        return self.weights * self.known[:, j] / self.repeats[j]
 
     def can_judge(self, j: int) -> bool:
         counts = map(np.count_nonzero, np.split(self.known[:, j], [self.n_held]))
-        return min(counts) >= max(MIN_HELD_OUT, self.Z.shape[1])
+        return bool(min(counts) >= max(MIN_HELD_OUT, self.Z.shape[1]))
 
     def chance_gain(self, j: int) -> float:
         """By chance the held-out likelihood grows k-fold at most once in k (Ville)."""
-        weight = self.weights[: self.n_held] @ self.known[: self.n_held, j]
+        weight = self.weights_of(j)[: self.n_held].sum()
         return float(np.log(self.Z.shape[1] / FALSE_RATE) / weight)
 
     def to_cube(

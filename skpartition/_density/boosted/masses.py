@@ -61,7 +61,7 @@ def share_of_box(view: "View", box: Region) -> float:
 
     def counted(points: Points) -> tuple[Floats, Floats]:
         rows = view.joint.rows_at(points.noise, points.picks[:-1].T, monotone=True)
-        return 1.0 - view.excludes(rows, box), np.ones(len(points))
+        return np.where(view.excludes(rows, box), 0.0, 1.0), np.ones(len(points))
 
     for estimate in estimates(weighted, outer.n_features, outer.n_picks):
         if estimate.error < MAX_ERROR or estimate.n_points > MAX_POINTS:

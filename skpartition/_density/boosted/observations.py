@@ -30,7 +30,7 @@ PILED_SHARE = 0.03
 PILE_WIDTH = 1e-4
 MIN_EXCESS_TIES = 0.2
 MONOTONE_ROWS = 1000
-MIN_GROUPS = 40  # with fewer, a fold is a few odd values rather than a sample
+MIN_GROUPS = 40  # by Kish's measure
 MIN_REPEATS = 1.5  # fewer rows to an observation are left to count as one each
 
 
@@ -103,18 +103,10 @@ def observe(
         spreads_ties = recording.spreads_ties and (tally.has_levels or not is_named)
         features.append(_read_number(x, tally, bounds, step, spreads_ties, rng))
     chained, tied = weights.sum() / recording.n_runs, [f.repeats for f in features]
-    places: Integers = np.arange(len(X))
-    if chained.max() >= MIN_REPEATS:
-        places = order
-    elif keys := [
-        feature
-        for feature, tally in zip(features, tallies, strict=True)
-        if feature.is_heaped and kish_size(tally.counts) >= MIN_GROUPS
-    ]:
-        key = X[:, features.index(max(keys, key=lambda f: (f.repeats, f.ties)))]
-        places = fold_places(
-            np.unique(key, return_inverse=True, equal_nan=False)[1], rng
-        )
+    is_chain = chained.max() >= MIN_REPEATS
+    places: Integers = order if is_chain else np.arange(len(X))
+    if (key := _fold_key(X, features, tallies)) is not None:
+        places = fold_places(key, order if is_chain else None, rng)
     repeats = np.maximum(chained, tied)
     repeats[repeats < MIN_REPEATS] = 1
     derived = recording.smooth[monotone_columns(X[:MONOTONE_ROWS, recording.smooth])]
@@ -124,6 +116,25 @@ def observe(
     ]
     spread = np.column_stack([feature.values for feature in features])
     return Observations(features, spread, weights / repeats.min(), places, X, tallies)
+
+
+def _fold_key(
+    X: Floats, features: list[Feature], tallies: list[Tally]
+) -> Floats | None:
+    """The most repeated column, whose equal values will be held out together.
+
+    One with a few large heaps is passed over, as a fold would be a few odd values
+    rather than a sample; unless it marks subjects, which fix another column too.
+    """
+    heaped = [j for j, feature in enumerate(features) if feature.is_heaped]
+    heaped.sort(key=lambda j: (-features[j].repeats, -features[j].ties))
+    for j in heaped:
+        if kish_size(tallies[j].counts) >= MIN_GROUPS:
+            return X[:, j]
+        codes = np.searchsorted(tallies[j].values, X[:, j]) + 0 * X[:, j]
+        if any(tallies[k].is_named_by(X[:, k], codes) for k in heaped if k != j):
+            return X[:, j]
+    return None
 
 
 def _bounded_rows(

@@ -28,7 +28,7 @@ from .region import Region
 from .warp import CHUNK_ROWS, Warp
 
 FEW_DRAWS, MANY_DRAWS = 32, 256
-N_SLOTS, SLOT_DRAWS = 64, 16
+N_SLOTS, SLOT_DRAWS = 64, 32
 MAX_ERROR = 0.02  # the standard error, in nats, at which few draws are enough
 RIVAL_ERROR = 0.1  # and past which the gaps are also drawn in order
 MAX_COMBINATIONS = 32  # of a row's missing categories, for all of them to be tried
@@ -105,7 +105,7 @@ class Query:
         if not (self.cycles or math.isnan(X.min(initial=0))):
             return self._log_density_of_whole(*self.warp.to_scores(X))
         gaps, scores = np.isnan(X), np.empty(len(X))
-        is_whole, is_open = ~gaps.any(axis=1), self.is_open(X)
+        is_whole, is_open = gaps.sum(axis=1) == 0, self.is_open(X)
         order = by_pattern(gaps)
         for kind in is_whole, ~is_whole & ~is_open:
             rows = order[kind[order]]

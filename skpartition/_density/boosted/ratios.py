@@ -10,8 +10,8 @@ from ..._typing import Floats, Integers, Mask
 from .base_law import Base
 from .query import Query, relative_weights
 
-ROUNDS, SPLITS = 4, 3  # the cells with the most doubt are each cut in three
-MIN_DOUBT = 3e-3  # of the whole mass, for new cells to be worth measuring
+ROUNDS, SPLITS = 7, 3  # the cells with the most doubt are each cut in three
+MIN_DOUBT = 6e-3  # of the whole mass, for new cells to be worth measuring
 MIN_WIDTH = 1e-10  # a narrower cell holds nothing, whatever its ratio
 
 

@@ -23,7 +23,7 @@ NOISE_SCALES = np.array([0.5, 1.0, 3.0])  # of the normals that the noise starts
 NOISE_STEPS, REWEIGHINGS = 8, 2
 MIN_DEVIATION = 1e-4
 # The query draws from the mixtures, and would miss a law much narrower than theirs.
-NARROWEST = 0.12
+NARROWEST = 0.2
 SHARES = np.linspace(0.05, 0.97, 24)  # so no row loses over 3.5 nats by a regression
 
 
@@ -35,7 +35,7 @@ class Problem:
     ) -> None:
         j, self.features, self.terms = features[0], features, terms
         used = rows.n_held + np.flatnonzero(rows.known[rows.n_held :, j])[:n_rows]
-        self.z, self.weights = rows.Z[used, j], rows.weights[used]
+        self.z, self.weights = rows.Z[used, j], rows.weights_of(j)[used]
         parts = [terms[k].at(rows.Z[used, k]) for k in features[1:]]
         self.design = np.vstack([np.ones(len(used)), *parts])
         self.ridges = np.hstack([TREND_RIDGE, *(terms[k].ridges for k in features[1:])])

@@ -84,7 +84,7 @@ class Warp:
         """Bounds of (n_features, 2) as scores, within the model's own where finite."""
         finite = np.isfinite(bounds)
         inside = bounds.clip(*self.bounds.T[:, :, None])
-        limits = np.where(finite.any(axis=1)[:, None], inside, bounds)
+        limits = np.where(finite.any(axis=1, keepdims=True), inside, bounds)
         scores = self._table.forward(limits.T)[0].T
         return np.ascontiguousarray(np.where(np.isfinite(limits), scores, limits))
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft, ndimage, sparse, spatial
 
 from ..._typing import Floats, Integers
-from .values import MAX_COPIES
+from .values import MAX_COPIES, Tally
 
 MAX_SNAPPED_ROWS = 200_000
 MIN_COPIED_SHARE = 0.3
@@ -20,7 +20,7 @@ CHAIN_ROWS = 20_000  # that the autocorrelations are read from
 SORTED_ERRORS = 4
 MIN_WANDER = 1.25  # how much farther a chain moves in four steps than in one
 MIN_RUNS = 40
-MAX_GROUP_SHARE = 0.05  # a larger group would unbalance the folds
+MAX_GROUP_SHARE = 0.2
 
 
 def snap_near_copies(X: Floats, smooth: Integers) -> Floats:
@@ -120,10 +120,22 @@ def _run_length(x: Floats) -> float:
     return float(np.clip(length, 1, len(x) / MIN_RUNS))
 
 
-def fold_places(groups: Integers, rng: np.random.Generator) -> Integers:
-    """Each row's place in an order that keeps groups together. Folds are runs of it."""
-    sizes = np.bincount(groups)
-    keys = rng.random(len(sizes))[groups]
-    crowded = sizes[groups] > MAX_GROUP_SHARE * len(groups)
-    keys[crowded] = rng.random(crowded.sum())
-    return np.argsort(np.argsort(keys, kind="stable"))
+def fold_places(
+    key: Floats, order: Integers | None, rng: np.random.Generator
+) -> Integers:
+    """Each row's place, of which folds are runs. Rows with equal keys share a place.
+
+    Given each row's place in a chain's ``order``, only rows that follow each other do.
+    """
+    n, tally = len(key), Tally.of(key)
+    is_mass = np.isin(key, tally.values[tally.point_masses])
+    groups = np.unique(key, return_inverse=True, equal_nan=False)[1]
+    if order is not None:
+        groups = np.r_[0, np.diff(groups[np.argsort(order)]) != 0].cumsum()[order]
+    # No fit could do without these, so every fold has some of them.
+    is_shared = is_mass | (np.bincount(groups)[groups] > MAX_GROUP_SHARE * n)
+    places = np.arange(n) if order is None else order.copy()
+    kinds, groups = np.unique(groups[~is_shared], return_inverse=True)
+    turns = rng.permutation(len(kinds)) if order is None else np.arange(len(kinds))
+    places[~is_shared] = turns[groups] * n // max(len(kinds), 1)
+    return places
