@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._typing import Floats
@@ -32,7 +33,8 @@ def with_gaps_filled(schema: Schema, X: Any, rows: Floats) -> Any:
         if layout.library == "pandas":  # whose labels need not be text
             frame.to_native().isetitem(j, series.array)
         else:
-            frame = frame.with_columns(**{source.labels[j]: series})
+            series = nw.from_native(series, series_only=True)
+            frame = frame.with_columns(series.alias(source.labels[j]))
     return frame.to_native()
 
 

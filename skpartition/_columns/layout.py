@@ -63,7 +63,7 @@ class Layout:
             series = series.dt.replace_time_zone("UTC")
         if name not in ("", "Decimal"):  # whose digits are not kept
             series = series.cast(getattr(nw, name)(**details))
-        return series
+        return series.to_native()
 
 
 def stack(columns: list[np.ndarray]) -> np.ndarray:

@@ -54,7 +54,7 @@ def gain_of_partitions(X, **params):
 def prices(rng):
     codes = rng.integers(0, 4, (4500, 5))
     effects = rng.normal(size=(5, 4))[range(5), codes]
-    return np.c_[codes, rng.normal(effects.sum(axis=1), 0.2)]
+    return np.c_[codes, rng.normal(np.abs(effects.sum(axis=1)), 0.2)]
 
 
 def test_partitions_shift_a_number_by_many_categories(rng):

@@ -231,3 +231,11 @@ def test_any_mixed_table_gives_a_usable_density(seed):
     assert np.isfinite(model.score_samples(model.sample(50, 0, as_recorded=True))).all()
     assert model.marginal(0).probability(None, None) == pytest.approx(1)
     assert model.feature_importances_.min() >= 0
+
+
+def test_a_cycle_is_recorded_on_its_own_steps(rng):
+    X = np.c_[rng.integers(0, 7, 900), rng.vonmises(0, 1, 900) * 180 // np.pi % 360]
+    rows = Density(periods={0: 7, 1: 360}).fit(X).sample(9000, 0, as_recorded=True)
+    assert_allclose(np.bincount(rows[:, 0].astype(int)) / 9000, 1 / 7, atol=0.03)
+    assert (rows == rows.round()).all()
+    assert stats.ks_2samp(rows[:, 1], X[:, 1]).statistic < 0.05

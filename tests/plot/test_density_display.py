@@ -277,7 +277,8 @@ def test_a_hue_splits_each_panel(shop):
     for k, share in enumerate([0.6, 0.3, 0.1]):
         x, density = display.lines_[k].get_data()
         assert integrate.trapezoid(density, x) == pytest.approx(share, abs=0.02)
-        assert x[density.argmax()] == pytest.approx(4 * k, abs=0.4)
+        mean = integrate.trapezoid(x * density, x) / integrate.trapezoid(density, x)
+        assert mean == pytest.approx(4 * k, abs=0.2)
         colour = to_rgb(display.lines_[k].get_color())
         assert legend.get_patches()[k].get_facecolor()[:3] == colour
         own = (dots.get_facecolors()[:, :3] == colour).all(axis=1)

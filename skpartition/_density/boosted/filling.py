@@ -52,6 +52,8 @@ def drawn_rows(query: Query, X: Floats, rng: np.random.Generator) -> Floats:
         points = query.random_points(len(rows) * n_draws, rng)
         Z, log_weights = query.draw(rows, points, n_draws, wanted)
         picked = (log_weights + rng.gumbel(size=log_weights.shape)).argmax(axis=1)
-        draws = query.finish(rows, Z[np.arange(len(rows)), picked], rng)
+        draws = query.finish(
+            rows, Z[np.arange(len(rows)), picked], rng.random(rows.shape)
+        )
         filled[gappy[chunk]] = np.where(np.isnan(rows), draws, rows)
     return filled

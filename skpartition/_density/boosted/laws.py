@@ -14,14 +14,15 @@ from scipy.special import logsumexp
 from ..._parallel import ordered_map, row_chunks
 from ..._typing import Floats, Integers
 from ._steps import best_runs
-from .base_law import N_CELLS, Base
+from .base_law import Base
 from .query import Query, relative_weights
 from .ratios import MIN_WIDTH, Survey
 
 CHUNK_ROWS = 256
 COUNTED_DRAWS = 2**14  # for one row with many gaps
 N_FINE, STEP_PENALTY = 256, 5.0  # places where they may show a step, at these nats
-PRIOR_DRAWS = 8  # in each cell, that hold its ratio at 1
+FINE_PER_CELL = 16
+STRAY_DRAWS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +65,16 @@ class Laws:
         expected = below[-1] * (fine - fine[0]) / (np.ptp(fine) + 1e-300)
         expected += 1e-9 * np.arange(len(fine))
         runs = best_runs(np.r_[0, below[ranks], below[-1]], expected, STEP_PENALTY)[0]
-        edges = np.unique(np.r_[coarse, fine[runs], fine[:: N_FINE // N_CELLS]])[None]
+        tails = coarse[(coarse < fine[2]) | (coarse > fine[-3])]
+        jumps = base.levels(base.jumps[None])[0]
+        edges = np.unique(np.r_[tails, jumps, fine[runs], fine[::FINE_PER_CELL]])[None]
         cells = _cells_of(edges[:, :-1], base.levels(x[None]))[1][0]
         observed = np.bincount(cells, weights, edges.shape[1] - 1)
         expected = below[-1] * np.diff(edges) / (np.ptp(edges) + 1e-300)
-        ratios = (observed + PRIOR_DRAWS) / (expected + PRIOR_DRAWS)
+        excess = observed - expected
+        # A few draws more or less say little, least of all in a far tail.
+        masses = expected + excess**3 / (excess**2 + STRAY_DRAWS**2)
+        ratios = (masses + 1e-300) / (expected + 1e-300)
         return cls(base, edges, np.log(ratios))
 
     @cached_property

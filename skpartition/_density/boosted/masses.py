@@ -1,5 +1,6 @@
 """The mass of a region, on as many points as it needs."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -16,9 +17,19 @@ if TYPE_CHECKING:
 
 MAX_ERROR = 2.5e-4  # a standard error: a quarter of the 1e-3 that is promised
 MAX_RELATIVE_ERROR = 3e-3  # of the mass that a conditional density is divided by
-# Weighted draws can be too uneven ever to get there, and a question must end.
-MAX_POINTS = 90_000
-MIN_COUNTED = 20_000  # fewer draws might all miss a box that holds 1e-3
+# Each draw is costly with corrections or a condition, so there the work is limited. It
+# is counted in components times columns, for a few nanoseconds each.
+MAX_WORK, POINT_WORK = 3e8, 50
+MIN_POINTS = 20_000  # fewer counted draws might all miss a box that holds 1e-3
+EVEN_GAIN = 2  # about how much less a count varies on Sobol' points
+
+
+def _settle(
+    sequence: Iterator[Estimate], query: Query, is_good: Callable[[Estimate], bool]
+) -> Estimate:
+    work = sum(len(m.weights) * len(m.modelled) for m in query.warp.mixtures)
+    most = max(MAX_WORK / (work + POINT_WORK * query.n_features), MIN_POINTS)
+    return next(e for e in sequence if is_good(e) or e.n_points > most)
 
 
 def log_mass(query: Query, row: Floats) -> float:
@@ -32,10 +43,9 @@ def log_mass(query: Query, row: Floats) -> float:
     def terms(points: Points) -> tuple[Floats, Floats]:
         return np.exp(query.log_weights(row, points)[0] - rough), np.ones(len(points))
 
-    for value, error, n_points in estimates(terms, query.n_features, query.n_picks):
-        if error < MAX_RELATIVE_ERROR * value or n_points > MAX_POINTS:
-            break
-    return rough + float(np.log(value))
+    sequence = estimates(terms, query.n_features, query.n_picks)
+    mean = _settle(sequence, query, lambda e: e.error < MAX_RELATIVE_ERROR * e.value)
+    return rough + float(np.log(mean.value))
 
 
 def share_of_box(view: "View", box: Region) -> float:
@@ -63,19 +73,18 @@ def share_of_box(view: "View", box: Region) -> float:
         rows = view.joint.rows_at(points.noise, points.picks[:-1].T, monotone=True)
         return np.where(view.excludes(rows, box), 0.0, 1.0), np.ones(len(points))
 
-    for estimate in estimates(weighted, outer.n_features, outer.n_picks):
-        if estimate.error < MAX_ERROR or estimate.n_points > MAX_POINTS:
-            break
-        if not view.is_conditional and _is_noisier_than_counting(estimate):
-            break
-    if estimate.error > MAX_ERROR and not view.is_conditional:
-        for estimate in estimates(counted, outer.n_features, outer.n_picks):
-            if estimate.error < MAX_ERROR and estimate.n_points > MIN_COUNTED:
-                break
-    return min(estimate.value, 1.0)
+    def is_good(estimate: Estimate) -> bool:
+        return estimate.error < MAX_ERROR and estimate.n_points > least
 
-
-def _is_noisier_than_counting(estimate: Estimate) -> bool:
-    """Where partitions change the mixtures much, the model's own draws do better."""
-    value, error, n_points = estimate
-    return error**2 * n_points > min(value * (1 - value), MAX_ERROR**2 * MAX_POINTS * 4)
+    sequence, least = estimates(weighted, outer.n_features, outer.n_picks), 0
+    first = next(sequence)
+    if is_good(first):
+        return min(first.value, 1.0)
+    # Where the model is far from its mixtures, its own draws do better.
+    counts_variance = first.value * (1 - first.value) / EVEN_GAIN
+    if not view.is_conditional and first.error**2 * first.n_points > counts_variance:
+        sequence = estimates(counted, outer.n_features, outer.n_picks)
+        least = MIN_POINTS
+    if view.is_conditional or outer.warp.corrections:
+        return min(_settle(sequence, outer, is_good).value, 1.0)
+    return min(next(filter(is_good, sequence)).value, 1.0)

@@ -122,8 +122,11 @@ class BoostedModel:
         """Draws as they would have been written down, and which of them are valid."""
         if self.recorder is None:
             return X, np.ones(len(X), dtype=bool)
-        X, valid = self.recorder.record(X, known, rng)
-        return self.cycles.wrap(X) if self.cycles else X, valid
+        if not self.cycles:
+            return self.recorder.record(X, known, rng)
+        unrolled = self.cycles.wrap(X, self.cycles.seams)
+        rows, valid = self.recorder.record(unrolled, known, rng)
+        return np.where(known, X, self.cycles.wrap(rows)), valid
 
     def sample_as_recorded(self, n_samples: int, rng: np.random.Generator) -> Floats:
         return self.view.sample_as_recorded(n_samples, rng)

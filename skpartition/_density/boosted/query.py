@@ -194,15 +194,15 @@ class Query:
         """A flow mixes its columns, so none can be left for ``finish``."""
         return bool(self.flow.trees)
 
-    def finish(self, X: Floats, Z: Floats, rng: np.random.Generator) -> Floats:
+    def finish(self, X: Floats, Z: Floats, U: Floats) -> Floats:
         """Rows from a draw Z of each row of X, whose weight wanted no gap.
 
-        The gaps that nothing known depends on are drawn again, exactly.
+        The gaps that nothing known depends on are drawn again, exactly, from uniform U.
         """
         is_free = ~self._matters(np.isnan(X))
         if (is_free & self.warp.is_corrected).any() and not self.must_weigh_all:
             Z = np.where(is_free, np.nan, Z)
-            self.warp.fill_in_order(Z, rng.random(Z.shape))
+            self.warp.fill_in_order(Z, np.ascontiguousarray(U), monotone=True)
         return self.rows_of(Z)
 
     def _laps(

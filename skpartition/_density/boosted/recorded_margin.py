@@ -26,11 +26,13 @@ class RecordedMargin:
         require(len(self.smooth) > 0, "a recorded margin is empty")
 
     @classmethod
-    def of(cls, tally: Tally, spread: Floats, step: float) -> Self:
-        """``spread`` has a smooth quantile for each of the tally's rows."""
+    def of(cls, tally: Tally, spread: Floats, step: float, whole: Tally) -> Self:
+        """``spread`` has a smooth quantile for each row of this part of the whole."""
         counts = tally.counts
         # Where few rows tie, a value seen once is one person's, and does not come back.
-        is_tied = counts[counts > 1].sum() > MIN_TIED_SHARE * counts.sum()
+        is_tied = (
+            whole.counts @ (whole.counts > 1) > MIN_TIED_SHARE * whole.counts.sum()
+        )
         kept = (counts > 1) | is_tied
         kept[np.argsort(-counts, kind="stable")[MAX_HEAPS:]] = False
         is_heap = kept.copy()

@@ -80,10 +80,10 @@ def fit_recorder(
     rng: np.random.Generator,
 ) -> Recorder:
     margins = [
-        RecordedMargin.of(tally, feature.spread_values(), step)
+        RecordedMargin.of(tally, feature.spread_values(), step, tally)
         for feature, tally, step in zip(data.features, data.tallies, steps, strict=True)
     ]
-    heaps = fit_heaps(data, steps, warp.quantiles, boosts, rng)
+    heaps = fit_heaps(data, warp, steps, boosts, rng)
     numbers = np.flatnonzero(warp.n_categories == 0)
     return Recorder(margins, *_exact_relations(data.recorded, numbers), heaps)
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from ..._typing import Floats
 from ..recording import kish_size
-from .points import Points
+from .points import Points, fixed_points
 from .query import Query, relative_weights
 from .warp import CHUNK_ROWS
 
 PILOT_DRAWS = 4096
-GOOD_ACCEPTED = 0.25
+GOOD_SHARE = 0.25
 # Weights have no known limit, so they are cut off where little is lost by it.
 LOST_SHARE = 3e-3
 LEAST_ACCEPTED = 0.02  # which bounds the time, if that would keep fewer
@@ -30,7 +30,7 @@ class Sampler:
     def of(cls, query: Query, row: Floats) -> Self:
         """By the way of drawing whose weights are the more even."""
         best = cls._piloted(query, row)
-        rivals = query.rivals if best.accepted < GOOD_ACCEPTED else []
+        rivals = query.rivals if best.accepted < GOOD_SHARE else []
         samplers = [best, *(cls._piloted(rival, row) for rival in rivals)]
         return max(samplers, key=lambda sampler: sampler.evenness)
 
@@ -46,12 +46,14 @@ class Sampler:
         evenness = kish_size(weights) / PILOT_DRAWS * np.isfinite(log_weights[-1])
         return cls(query, row, log_weights[cap], accepted[cap], evenness)
 
-    def weighted(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    def weighted(self, size: int) -> tuple[Floats, Floats]:
         """Rows, and weights that add up to what they are worth in exact draws."""
-        Z, log_weights = self._draw(self.query.points(size))
+        d, size = self.query.n_features, size * (4 if self.evenness < GOOD_SHARE else 1)
+        points = fixed_points(d, self.query.n_picks + d, size)  # the rest are to finish
+        Z, log_weights = self._draw(points)
         weights = relative_weights(log_weights)
         weights *= kish_size(weights) / weights.sum()
-        return self.query.finish(self.row, Z, rng), weights
+        return self.query.finish(self.row, Z, points.U[:, -d - 1 : -1]), weights
 
     def _draw(self, points: Points) -> tuple[Floats, Floats]:
         wanted = self.query.must_weigh_all
@@ -64,7 +66,8 @@ class Sampler:
             size = min(int((n_samples - n_done) / self.accepted) + 16, CHUNK_ROWS)
             Z, log_weights = self._draw(self.query.random_points(size, rng))
             is_kept = log_weights + rng.exponential(size=size) >= self.log_cap
-            kept = self.query.finish(self.row, Z[is_kept][: n_samples - n_done], rng)
+            Z = Z[is_kept][: n_samples - n_done]
+            kept = self.query.finish(self.row, Z, rng.random(Z.shape))
             X[n_done : n_done + len(kept)] = kept
             n_done += len(kept)
         return X

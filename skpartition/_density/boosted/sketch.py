@@ -15,7 +15,8 @@ from .model import BoostedModel
 from .view import View
 from .warp import Warp
 
-N_COMPONENTS = 32
+MAX_COMPONENTS = 32
+PARAMETER_COST = 2.0  # nats; idle components would only add ripples
 
 
 def sketch(model: DensityModel) -> DensityModel:
@@ -31,7 +32,9 @@ def sketch(model: DensityModel) -> DensityModel:
     block = np.argsort(sizes == 0, kind="stable")
     Z = joint.warp.to_scores(X)[0][:, kept[block]]
     rows = Rows.of(Z, weights + 1e-300, sizes[sizes > 0])
-    *_, (components, _) = growing_mixtures(rows, N_COMPONENTS, np.random.default_rng(0))
+    fits = growing_mixtures(rows, MAX_COMPONENTS, np.random.default_rng(0))
+    cost = PARAMETER_COST / weights.sum()
+    components = max(fits, key=lambda fit: fit[1] - cost * fit[0].n_parameters)[0]
     mixture = to_mixture([(components, 1.0)], block.tolist(), 0)
     splines = [joint.warp.splines[j] for j in kept]
     bounds = (model.region.bounds.T.clip(*joint.warp.bounds.T)).T[kept]

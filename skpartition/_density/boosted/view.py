@@ -13,7 +13,7 @@ from scipy.special import log_softmax
 from ..._persistence import require, require_array, stored
 from ..._typing import Floats, Integers, Mask
 from ..model import DensityModel
-from .laws import COUNTED_DRAWS, PRIOR_DRAWS, Laws
+from .laws import COUNTED_DRAWS, STRAY_DRAWS, Laws
 from .masses import log_mass, share_of_box
 from .query import Query
 from .region import Region
@@ -161,14 +161,14 @@ class View:
         # The query's own answer is rough, but it has a share for the rarest code.
         with np.errstate(divide="ignore"):
             return log_softmax(
-                np.logaddexp(np.log(counts), scores + np.log(PRIOR_DRAWS))
+                np.logaddexp(np.log(counts), scores + np.log(STRAY_DRAWS))
             )
 
     @cached_property
     def weighted_draws(self) -> tuple[Floats, Floats]:
         """The joint model's rows, and what each is worth in exact draws."""
         if self.is_conditional:
-            return self._sampler.weighted(2 * COUNTED_DRAWS, np.random.default_rng(0))
+            return self._sampler.weighted(COUNTED_DRAWS)
         return self.joint.even_draws, np.ones(COUNTED_DRAWS)
 
     def cdf(self, x: Floats) -> Floats:
