@@ -70,7 +70,7 @@ def share_of_box(view: "View", box: Region) -> float:
         return np.exp(above - scale), np.exp(below - scale) * np.ones(len(points))
 
     def counted(points: Points) -> tuple[Floats, Floats]:
-        rows = view.joint.rows_at(points.noise, points.picks[:-1].T, monotone=True)
+        rows = view.joint.draws_at(points)
         return np.where(view.excludes(rows, box), 0.0, 1.0), np.ones(len(points))
 
     def is_good(estimate: Estimate) -> bool:

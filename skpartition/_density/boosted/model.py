@@ -16,6 +16,7 @@ from ..recording import Recording
 from .cycles import Cycles
 from .laws import COUNTED_DRAWS
 from .observations import observe
+from .points import Points
 from .query import Query
 from .recorder import Recorder, fit_recorder
 from .region import Region
@@ -24,6 +25,7 @@ from .view import View
 from .warp import CHUNK_ROWS, Warp
 
 UNSEEN_WEIGHT = 0.1  # observations, so less than any category that was seen
+TYPICAL_DRAWS = 4096  # which place the share of each heap to about 0.003
 MAX_FEATURES = 2000  # time and memory grow with their square
 
 
@@ -92,10 +94,10 @@ class BoostedModel:
         for chunk in row_chunks(n_samples, CHUNK_ROWS):
             size = chunk.stop - chunk.start
             noise = rng.standard_normal((size, self.n_features))
-            X[chunk] = self.rows_at(noise, rng.random((size, len(self.warp.mixtures))))
+            X[chunk] = self._rows_at(noise, rng.random((size, len(self.warp.mixtures))))
         return X
 
-    def rows_at(self, noise: Floats, picks: Floats, monotone: bool = False) -> Floats:
+    def _rows_at(self, noise: Floats, picks: Floats, monotone: bool = False) -> Floats:
         """Exact draws, from normal noise and a uniform pick for each mixture.
 
         A ``monotone`` map is slower, but it keeps Sobol' points even.
@@ -113,8 +115,14 @@ class BoostedModel:
     @cached_property
     def even_draws(self) -> Floats:
         """Kept, since one model is often asked for each of its margins."""
-        points = self.query.points(COUNTED_DRAWS)
-        return self.rows_at(points.noise, points.picks[:-1].T, monotone=True)
+        return self.draws_at(self.query.points(COUNTED_DRAWS))
+
+    @cached_property
+    def _typical_draws(self) -> Floats:
+        return self.draws_at(self.query.points(TYPICAL_DRAWS))
+
+    def draws_at(self, points: Points) -> Floats:
+        return self._rows_at(points.noise, points.picks[:-1].T, monotone=True)
 
     def record(
         self, X: Floats, known: Mask, rng: np.random.Generator
@@ -122,10 +130,13 @@ class BoostedModel:
         """Draws as they would have been written down, and which of them are valid."""
         if self.recorder is None:
             return X, np.ones(len(X), dtype=bool)
+        typical = self._typical_draws if self.recorder.heaps else X
         if not self.cycles:
-            return self.recorder.record(X, known, rng)
-        unrolled = self.cycles.wrap(X, self.cycles.seams)
-        rows, valid = self.recorder.record(unrolled, known, rng)
+            return self.recorder.record(X, known, typical, rng)
+        unrolled, typical = (
+            self.cycles.wrap(A, self.cycles.seams) for A in (X, typical)
+        )
+        rows, valid = self.recorder.record(unrolled, known, typical, rng)
         return np.where(known, X, self.cycles.wrap(rows)), valid
 
     def sample_as_recorded(self, n_samples: int, rng: np.random.Generator) -> Floats:
@@ -187,7 +198,5 @@ def fit_boosted(
     observations = observe(data, recording, rng)
     log_unseen = float(np.log(UNSEEN_WEIGHT / (observations.weights.sum() + 1)))
     warp, flow, importances = learner.learn(observations, data.bounds)
-    recorder = fit_recorder(
-        observations, warp, recording.steps, max_partitions > 0, rng
-    )
+    recorder = fit_recorder(observations, recording.steps, max_partitions > 0, rng)
     return BoostedModel(warp, flow, importances, log_unseen, recorder, cycles)

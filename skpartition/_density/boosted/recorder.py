@@ -11,7 +11,6 @@ from ..._typing import Floats, Integers, Mask
 from .heaps import Heaps, fit_heaps
 from .observations import Observations
 from .recorded_margin import RecordedMargin
-from .warp import Warp
 
 RELATION_ROWS = 2000
 RELATION_TOLERANCE = 1e-9  # in deviations: no more than arithmetic's noise
@@ -44,18 +43,19 @@ class Recorder:
         return type(self)(margins, relations, solved, heaps)
 
     def record(
-        self, X: Floats, known: Mask, rng: np.random.Generator
+        self, X: Floats, known: Mask, typical: Floats, rng: np.random.Generator
     ) -> tuple[Floats, Mask]:
         """The rows, and which of them keep every relation within the data's range.
 
         Values that are ``known``, in all the rows or in each, stay as they are.
+        ``typical`` has even draws from the model, if it has heaps.
         """
         known, valid = np.broadcast_to(known, X.shape), np.ones(len(X), dtype=bool)
         X, is_done = X.copy(), known.copy()
         for own in self.heaps:
             j = own.column
             X[:, j], is_done[:, j] = (
-                np.where(known[:, j], X[:, j], own.draw(X, rng)),
+                np.where(known[:, j], X[:, j], own.draw(X, typical[:, j], rng)),
                 True,
             )
         recorded = [margin(x) for margin, x in zip(self.margins, X.T, strict=True)]
@@ -74,7 +74,6 @@ class Recorder:
 
 def fit_recorder(
     data: Observations,
-    warp: Warp,
     steps: Floats,
     boosts: bool,
     rng: np.random.Generator,
@@ -83,8 +82,8 @@ def fit_recorder(
         RecordedMargin.of(tally, feature.spread_values(), step, tally)
         for feature, tally, step in zip(data.features, data.tallies, steps, strict=True)
     ]
-    heaps = fit_heaps(data, warp, steps, boosts, rng)
-    numbers = np.flatnonzero(warp.n_categories == 0)
+    heaps = fit_heaps(data, steps, boosts, rng)
+    numbers = np.flatnonzero([not feature.n_categories for feature in data.features])
     return Recorder(margins, *_exact_relations(data.recorded, numbers), heaps)
 
 

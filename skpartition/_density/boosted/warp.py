@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
 from ..._persistence import require, require_array, stored
 from ..._typing import Floats, Integers, Mask
@@ -159,12 +158,6 @@ class Warp:
         Z = np.zeros(noise.shape)
         self._map.run(Mode.DRAW, Z, np.hstack([noise, picks]), np.zeros(len(Z)))
         return self.from_scores(Z)
-
-    def quantiles(self, j: int, levels: Floats) -> Floats:
-        """Of a number's own mixture, leaving aside what changes its law."""
-        mixture = next(m for m in self.mixtures if j in m.modelled)
-        scores = mixture.margin([j]).normal_scores().inverse(ndtri(levels))
-        return self.splines[j].inverse(scores)
 
     def margin(self, features: list[int]) -> "Warp":
         """The warp of these features alone, leaving aside what changes their law."""
