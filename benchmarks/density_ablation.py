@@ -25,5 +25,5 @@ def report(quick):
     for name in QUICK if quick else CASES:
         margins, warp, full = np.mean([losses(d) for d in draws(name, quick)], axis=0)
         rows.append([name, *(f"{v:.3f}" for v in (margins, warp, full, warp - full))])
-    header = ["Case", "Margins alone", "Warp alone", "With partitions", "Their gain"]
+    header = ["Case", "Margins alone", "Warp alone", "With corrections", "Their gain"]
     return markdown(header, rows)

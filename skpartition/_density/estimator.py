@@ -81,7 +81,7 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         Sieve: mass added to each region, in rows. 0 gives the plain MLE.
     max_partitions : int, default=1000
         Boosted: a cap on the rounds for each feature. Held-out likelihood usually
-        stops sooner, and 0 keeps the warp alone.
+        stops sooner, and 0 keeps the warp alone, with no regressions.
     learning_rate : float, default=0.1
         Boosted: the share of each round's correction that is applied.
     bandwidth : float, array-like, "scott" or "silverman", default=None
@@ -412,7 +412,8 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
     def probability(self, lower: Any, upper: Any) -> float:
         """Compute the mass of a box.
 
-        It is exact for the sieve and for one feature, and otherwise within 1e-3.
+        It is exact for the sieve and for one feature, and otherwise within 1e-3. A
+        large boosted model with corrections may stop at a standard error of 3e-3.
 
         Parameters
         ----------

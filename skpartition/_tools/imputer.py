@@ -43,8 +43,8 @@ class DensityImputer(OneToOneFeatureMixin, TransformerMixin, OnDensity):
     >>> from sklearn.datasets import load_iris
     >>> from skpartition import DensityImputer
     >>> imputer = DensityImputer().fit(load_iris().data)
-    >>> imputer.transform([[5.0, 3.4, np.nan, 0.2]]).round(1)
-    array([[5. , 3.4, 1.5, 0.2]])
+    >>> imputer.transform([[6.5, 3.0, np.nan, 2.0]]).round(1)
+    array([[6.5, 3. , 5.4, 2. ]])
     """
 
     __module__ = "skpartition"

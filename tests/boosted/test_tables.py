@@ -239,3 +239,10 @@ def test_a_cycle_is_recorded_on_its_own_steps(rng):
     assert_allclose(np.bincount(rows[:, 0].astype(int)) / 9000, 1 / 7, atol=0.03)
     assert (rows == rows.round()).all()
     assert stats.ks_2samp(rows[:, 1], X[:, 1]).statistic < 0.05
+
+
+def test_a_finer_reading_breaks_no_sum(rng):
+    parts = rng.normal([50, 190], [12, 30], (400, 2)).round()
+    parts[0, 0] = 50.5
+    rows = Density().fit(np.c_[parts, parts.sum(axis=1)]).sample(5000, 0, True)
+    assert_array_equal(rows[:, 0] + rows[:, 1], rows[:, 2])

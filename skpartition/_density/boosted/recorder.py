@@ -12,6 +12,7 @@ from .heaps import Heaps, fit_heaps
 from .observations import Observations
 from .recorded_margin import RecordedMargin
 
+STEP_TOLERANCE = 1e-4  # of a step: arithmetic's noise in a solved value
 RELATION_ROWS = 2000
 RELATION_TOLERANCE = 1e-9  # in deviations: no more than arithmetic's noise
 
@@ -45,7 +46,7 @@ class Recorder:
     def record(
         self, X: Floats, known: Mask, typical: Floats, rng: np.random.Generator
     ) -> tuple[Floats, Mask]:
-        """The rows, and which of them keep every relation within the data's range.
+        """The rows, and which of them keep every relation on the data's steps and range.
 
         Values that are ``known``, in all the rows or in each, stay as they are.
         ``typical`` has even draws from the model, if it has heaps.
@@ -66,7 +67,11 @@ class Recorder:
             for j in dict.fromkeys([solved, *np.flatnonzero(relation[:-1]).tolist()]):
                 rows, margin = is_pending & ~known[:, j], self.margins[j]
                 excess = X[rows] @ relation[:-1] + relation[-1]
-                X[rows, j] = x = margin.rounded(X[rows, j] - excess / relation[j])
+                exact = X[rows, j] - excess / relation[j]
+                x = margin.rounded(exact)
+                is_on_step = np.abs(x - exact) <= STEP_TOLERANCE * margin.step
+                X[rows, j] = np.where(is_on_step, x, exact)
+                valid[rows] &= is_on_step
                 valid[rows] &= (margin.recorded[0] <= x) & (x <= margin.recorded[-1])
                 is_pending &= ~rows
         return X, valid
