@@ -45,8 +45,14 @@ def every_typed_model():
     kind, x = rng.integers(0, 4, (5, 1500)), rng.random(1500)
     mixed = np.c_[kind.T, kind.sum(axis=0) > 7, rng.normal(kind.sum(axis=0) * x, 0.1)]
     hours = np.c_[rng.vonmises(0, 2, 80), rng.normal(size=80)]
+    model = Density(categorical_features=range(6), max_partitions=8).fit(mixed)
+    assert any(correction.regression for correction in model._model.warp.corrections)
+    heaps = rng.normal(200, 50, (500, 1)) // [1, 20] * [1, 20]
+    heaps = np.c_[kind[0, :500] > 1, np.where(kind[0, :500] > 1, *heaps.T)]
     return {
-        "mixed": Density(categorical_features=range(6), max_partitions=8).fit(mixed),
+        "view": model.conditional({0: 1, 1: [0, 2], 6: (1, None)}).marginal([5, 0]),
+        "heaps": Density().fit(heaps),
+        "mixed": model,
         "cycle": Density(periods={0: 2 * np.pi}).fit(hours),
         "sum": Density().fit(rng.integers(0, 60, (40, 2)) @ [[1, 0, 1], [0, 1, 1]]),
     }
@@ -63,7 +69,7 @@ def saved_cases():
     return [case for path in FIXTURES for case in pickle.loads(path.read_bytes())]
 
 
-@pytest.fixture(params=[*range(8), -3, -2, -1])
+@pytest.fixture(params=[*range(8), *range(-5, 0)])
 def model(request):
     return saved_cases()[request.param][0]
 
@@ -138,7 +144,7 @@ def test_each_damaged_array_is_refused(damage, model):
 if __name__ == "__main__":
     cases = []
     for model in (every_kind_of_model() | every_typed_model()).values():
-        queries = model.sample(10, 0)
+        queries = model.sample(10, 0, as_recorded=False)
         cases.append((model, queries, answers(model, queries)))
     with Path(__file__).with_name(f"format_{FORMAT_VERSION}.pkl").open("xb") as file:
         pickle.dump(cases, file)

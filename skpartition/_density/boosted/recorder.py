@@ -46,7 +46,7 @@ class Recorder:
     def record(
         self, X: Floats, known: Mask, typical: Floats, rng: np.random.Generator
     ) -> tuple[Floats, Mask]:
-        """The rows, and which of them keep every relation on the data's steps and range.
+        """The rows, and which keep every relation on the data's steps and range.
 
         Values that are ``known``, in all the rows or in each, stay as they are.
         ``typical`` has even draws from the model, if it has heaps.

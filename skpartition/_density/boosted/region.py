@@ -18,6 +18,8 @@ class Region:
 
     def __post_init__(self) -> None:
         require_array("bounds", self.bounds, np.float64, (None, 2))
+        for codes in self.allowed.values():
+            require_array("allowed", codes, np.bool_, (None,))
 
     @classmethod
     def everywhere(cls, n_features: int) -> Self:
