@@ -6,9 +6,12 @@ same way whatever ``n_jobs`` is, so the results do not depend on it.
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any, TypeVar
 
 from joblib import effective_n_jobs
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,6 +28,19 @@ def ordered_map(
         return list(pool.map(function, items))
     finally:
         pool.shutdown(cancel_futures=True)  # Ctrl-C must not wait for the queue
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """BLAS's own threads spin between small products, and compete with ``n_jobs``."""
+    # The limit is the whole process's. A caller that finds it set must not restore it.
+    if all((library.num_threads or 1) == 1 for library in _blas().lib_controllers):
+        return nullcontext()
+    return _blas().limit(limits=1)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def row_chunks(n_rows: int, size: int) -> list[slice]:

@@ -34,6 +34,11 @@ def check_number(
         raise ValueError(f"{name} must be a finite number {span}; got {value!r}.")
 
 
+def check_n_jobs(n_jobs: Any) -> None:
+    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs != 0):
+        raise ValueError(f"n_jobs must be None or a non-zero integer; got {n_jobs!r}.")
+
+
 def check_per_feature(name: str, value: Any, n_features: int) -> Floats:
     """One number, or one per feature, as an array of ``n_features`` numbers."""
     try:

@@ -1,14 +1,19 @@
 """Check the estimator's parameters, and resolve them to a method."""
 
 from collections.abc import Iterable, Mapping
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from .._columns import Schema, in_feature_order
 from .._typing import Floats, Integers
-from .._validation import check_choice, check_integer, check_number, check_per_feature
+from .._validation import (
+    check_choice,
+    check_integer,
+    check_n_jobs,
+    check_number,
+    check_per_feature,
+)
 
 # The parameters that only one method reads, with their defaults.
 OWN_PARAMETERS: dict[str, dict[str, Any]] = {
@@ -94,9 +99,7 @@ def _check_ranges(params: dict[str, Any]) -> None:
     check_number("learning_rate", params["learning_rate"], positive=True, high=1)
     if not isinstance(params["breadth_first"], bool | np.bool_):
         raise ValueError("breadth_first must be True or False.")
-    n_jobs = params["n_jobs"]
-    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs != 0):
-        raise ValueError(f"n_jobs must be None or a non-zero integer; got {n_jobs!r}.")
+    check_n_jobs(params["n_jobs"])
 
 
 def _refuse_unused(params: dict[str, Any], method: str) -> None:

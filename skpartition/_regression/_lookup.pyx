@@ -3,6 +3,9 @@
 import numpy as np
 
 from libc.math cimport INFINITY, fabs, log1p
+from libc.stdint cimport int64_t
+
+from .._vector cimport vector_void
 
 
 cdef enum:
@@ -111,19 +114,69 @@ def locate(const double[:] x, const double[::1] knots):
     return indices, fractions
 
 
+cdef vector_void blend_each(
+    const Py_ssize_t* index, const double* fraction, Py_ssize_t n,
+    const double* table, Py_ssize_t width, double* out, Py_ssize_t stride,
+) noexcept nogil:
+    cdef Py_ssize_t i, k
+    cdef const double* left
+    cdef double f
+    for i in range(n):
+        left, f = table + index[i] * width, fraction[i]
+        for k in range(width):
+            out[i * stride + k] = (1 - f) * left[k] + f * left[width + k]
+
+
 def blend_rows(
-    const Py_ssize_t[:] index,
-    const double[:] fraction,
+    const Py_ssize_t[::1] index,
+    const double[::1] fraction,
     const double[:, ::1] table,
     double[:, :] out,
 ):
     """Fill each row of ``out``, which must be contiguous, from two of ``table``."""
-    cdef Py_ssize_t i, k, width = table.shape[1]
-    cdef const double* left
-    cdef double* row
-    cdef double f
+    if index.shape[0] and table.shape[1]:
+        with nogil:
+            blend_each(
+                &index[0], &fraction[0], index.shape[0], &table[0, 0], table.shape[1],
+                &out[0, 0], out.strides[0] // sizeof(double),
+            )
+
+
+cdef vector_void multiply_row(
+    const double* sides, Py_ssize_t n_sides, const int64_t* factors,
+    const double* mains, Py_ssize_t width, double* out,
+) noexcept nogil:
+    cdef Py_ssize_t j, k, n_single = n_sides % 4
+    cdef double a, b, c, d
+    cdef const double* m
+    for k in range(width):
+        out[k] = sides[factors[k]] * sides[factors[width + k]]
+    for j in range(n_single):
+        a, m = sides[j], mains + j * width
+        for k in range(width):
+            out[k] -= a * m[k]
+    for j in range(n_single, n_sides, 4):  # four at a time saves loads and stores
+        a, b, c, d = sides[j], sides[j + 1], sides[j + 2], sides[j + 3]
+        m = mains + j * width
+        for k in range(width):
+            out[k] -= (
+                a * m[k] + b * m[width + k]
+                + c * m[2 * width + k] + d * m[3 * width + k]
+            )
+
+
+def multiply_out(
+    const double[:, ::1] sides,
+    const int64_t[:, ::1] factors,
+    const double[:, ::1] mains,
+    double[:, :] out,
+):
+    """Fill each row of ``out``, which must be contiguous, with the products of the two
+    columns of ``sides`` that ``factors`` names, less ``sides @ mains``."""
+    cdef Py_ssize_t i, width = factors.shape[1]
     with nogil:
-        for i in range(index.shape[0] if width else 0):
-            left, row, f = &table[index[i], 0], &out[i, 0], fraction[i]
-            for k in range(width):
-                row[k] = (1 - f) * left[k] + f * left[width + k]
+        for i in range(sides.shape[0] if width else 0):
+            multiply_row(
+                &sides[i, 0], sides.shape[1], &factors[0, 0], &mains[0, 0], width,
+                &out[i, 0],
+            )

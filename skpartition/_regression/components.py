@@ -1,6 +1,7 @@
 """One feature's terms as a finished Curve or Effects, in the units of the fit.
 
 Each comes with a twin that holds what the feature adds to the joint variance.
+``root`` is that of the covariance of the intercept and the feature's coefficients.
 """
 
 from dataclasses import replace
@@ -14,6 +15,7 @@ from ._lookup import add_interpolated
 from .curve import Curve
 from .effects import Effects
 from .fit import Fit
+from .terms.basis import interpolate
 from .terms.curve import CurveFit
 from .terms.term import Term
 from .wavelets.basis import cell_centres, decompose, dyadic_size
@@ -24,19 +26,21 @@ OVERSHOOT = 0.25  # of the range of y, that a lone curve may pass beyond it
 ENOUGH_COEFFICIENTS = 4096  # for a curve that has fewer knots, however many sites
 
 
-def make_effects(fit: Fit, term: Term, column: Column) -> tuple[Effects, Effects]:
+def make_effects(term: Term, root: Floats, column: Column) -> tuple[Effects, Effects]:
     """The rows of a category's table are its codes, a new category, and a gap."""
     values = term.basis.table @ term.coefficients
     is_new = ~term.basis.table.any(axis=1)
     extra = np.sqrt(is_new * term.variances.max(initial=0))
-    std = np.sqrt(_variances(fit, [term], term.basis.knots) + extra**2)
+    std = np.sqrt(_variances([term], root, term.basis.knots) + extra**2)
     return (
         Effects(values[:-2], std[:-2], std[-2], values[-1], std[-1], column),
         Effects(0 * values[:-2], extra[:-2], extra[-2], 0.0, extra[-1], column),
     )
 
 
-def make_curve(fit: Fit, curve: CurveFit, column: Column) -> tuple[Curve, Curve]:
+def make_curve(
+    fit: Fit, curve: CurveFit, root: Floats, column: Column
+) -> tuple[Curve, Curve]:
     smooth, *steps = curve.terms
     step_knots = [_with_middles(term.basis.knots) for term in steps]
     knots = _union(smooth.basis.knots, *step_knots, curve.knots if curve.detail else [])
@@ -51,11 +55,11 @@ def make_curve(fit: Fit, curve: CurveFit, column: Column) -> tuple[Curve, Curve]
     if curve.detail:
         add_interpolated(knots, curve.knots, curve.detail.values, values)
         add_interpolated(knots, curve.knots, curve.detail.variances, extra)
-    if len(fit.columns) == 1:
+    if fit.data.X.shape[1] == 1:
         values = values.clip(*_limits(fit))
     if len(curve.x) and not any(prior.kind == "gap" for prior in smooth.priors):
-        extra[-1] = np.mean(_interpolate(curve.x, knots, values) ** 2)  # x may be any
-    std = np.sqrt(_variances(fit, curve.terms, knots) + extra)
+        extra[-1] = np.mean(interpolate(curve.x, knots, values) ** 2)  # x may be any
+    std = np.sqrt(_variances(curve.terms, root, knots) + extra)
 
     whole = Curve(
         knots,
@@ -82,15 +86,13 @@ def make_curve(fit: Fit, curve: CurveFit, column: Column) -> tuple[Curve, Curve]
     )
 
 
-def _variances(fit: Fit, terms: list[Term], x: Floats) -> Floats:
-    """Of the sum of one feature's terms at x, and at a gap. A lone feature's includes
-    the intercept's."""
-    root = fit.posterior.root_of(np.r_[0, *map(fit.spans.get, terms)])
+def _variances(terms: list[Term], root: Floats, x: Floats) -> Floats:
+    """Of the sum of one feature's terms at x, and at a gap."""
     knots = _union(*(term.basis.knots for term in terms))
     parts = [term.basis.at(np.append(knots, np.nan)) for term in terms]
-    design = np.column_stack([np.full(len(knots) + 1, len(fit.columns) == 1), *parts])
+    design = np.column_stack([np.ones(len(knots) + 1), *parts])
     variances = np.sum((design @ root) ** 2, axis=1)
-    return np.append(_interpolate(x, knots, variances), variances[-1])
+    return np.append(interpolate(x, knots, variances), variances[-1])
 
 
 def _union(*knots: Floats | list[float]) -> Floats:
@@ -100,12 +102,6 @@ def _union(*knots: Floats | list[float]) -> Floats:
 
 def _with_middles(knots: Floats) -> Floats:
     return _union(knots, knots[1:] / 2 + knots[:-1] / 2)
-
-
-def _interpolate(x: Floats, knots: Floats, values: Floats) -> Floats:
-    result = np.zeros(len(x))
-    add_interpolated(x, knots, values, result)
-    return result
 
 
 def _limits(fit: Fit) -> Floats:
@@ -126,8 +122,8 @@ def _coefficients(fit: Fit, curve: CurveFit, knots: Floats, values: Floats) -> F
     if len(curve.x) < 2:
         return np.zeros(0)
     size = dyadic_size(min(len(curve.x), max(len(knots), ENOUGH_COEFFICIENTS)))
-    x = _interpolate(cell_centres(size), curve.design.u, curve.x)
-    return decompose(_interpolate(x, knots, values), fit.settings.wavelet)[1:]
+    x = interpolate(cell_centres(size), curve.u, curve.x)
+    return decompose(interpolate(x, knots, values), fit.settings.wavelet)[1:]
 
 
 def _with_trends(curve: Curve) -> Curve:

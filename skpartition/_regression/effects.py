@@ -11,7 +11,7 @@ from .._persistence import require, require_array, stored
 from .._typing import Floats
 from .curve import read_values
 from .terms.basis import Product
-from .terms.term import blocks
+from .terms.term import sum_variances
 
 
 @stored("effects")
@@ -75,7 +75,7 @@ class Surface:
 
     basis: Product
     coefficients: Floats  # (width,)
-    root: Floats  # (width, width), of their covariance
+    root: Floats  # (width, width), lower triangular, of their covariance
     scale: float
     columns: list[Column]  # in the caller's order, which the basis need not follow
 
@@ -102,11 +102,8 @@ class Surface:
         return self.scale * self.basis.combine(self.basis.locate(X), self.coefficients)
 
     def evaluate_std(self, X: Any) -> Floats:
-        places = self.basis.locate(X)
-        std = np.empty(len(places[0].left))
-        for rows, block in blocks([self.basis], [places], len(std)):
-            std[rows] = np.linalg.norm(block[:, 1:] @ self.root, axis=1)
-        return self.scale * std
+        root = np.pad(self.root, (1, 0))  # the intercept has no part in it
+        return self.scale * np.sqrt(sum_variances([self.basis], root, X))
 
     def _table(self, *values: ArrayLike) -> tuple[Any, tuple[int, ...]]:
         read = np.broadcast_arrays(

@@ -1,10 +1,13 @@
 """WarpedWaveletRegressor: validates, and delegates to a fit."""
 
 import copy
+from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial, reduce
 from typing import Any, Self, cast
 
 import numpy as np
+from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
@@ -12,8 +15,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._blocks import is_dask, map_columns, map_rows
 from .._columns import Schema, read_query, read_training
+from .._parallel import one_blas_thread, ordered_map, row_chunks
 from .._persistence import VersionedState, require
-from .._typing import Floats
+from .._typing import Floats, Mask
 from .._validation import check_number, check_weights, is_plain_query
 from . import link as links
 from .curve import Curve
@@ -25,7 +29,8 @@ from .settings import check_design_cdfs, check_interactions, check_settings
 from .spread import Scatter
 
 MAX_COEFFICIENTS = 5000  # features and categories; the joint solve is cubic in them
-FITTED = ("_schema", "_surfaces", "_band", "_scatter")
+ROWS_AT_ONCE = 2**15  # of a query, on one thread
+FITTED = ("_schema", "_surfaces", "_band", "_scatter", "_outliers")
 
 
 class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
@@ -71,6 +76,11 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         categories.
     periods : dict or None, default=None
         The period of each cyclic feature, such as ``{"hour": 24}``.
+    n_jobs : int, default=None
+        Threads for fitting and predicting; -1 is every core. Results do not depend
+        on it.
+    verbose : int, default=0
+        Above 0, the fit prints its progress.
 
     Attributes
     ----------
@@ -130,6 +140,8 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         interactions: Any = "auto",
         categorical_features: Any = "from_dtype",
         periods: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
     ) -> None:
         self.design_cdf = design_cdf
         self.shrinkage = shrinkage
@@ -142,6 +154,8 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         self.interactions = interactions
         self.categorical_features = categorical_features
         self.periods = periods
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -164,7 +178,8 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         """
         self._forget()
         try:
-            self._fit(X, y, sample_weight)
+            with one_blas_thread():
+                self._fit(X, y, sample_weight)
         except BaseException:
             self._forget()
             raise
@@ -208,7 +223,13 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         self.link_, self.intercept_ = model.link, model.intercept
         self.components_, self._surfaces = model.components, model.surfaces
         self._schema, self._band, self._scatter = schema, model.band, model.scatter
-        self.noise_std_, self.outliers_ = model.noise_std, model.outliers
+        self.noise_std_ = model.noise_std
+        self._outliers = len(model.outliers), np.flatnonzero(model.outliers)
+
+    @property
+    def outliers_(self) -> Mask:
+        n_rows, rows = self._outliers
+        return np.bincount(rows, minlength=n_rows) > 0
 
     @property
     def interactions_(self) -> dict[tuple[int, int], Surface]:
@@ -242,8 +263,11 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
             predict = partial(copy.copy(self).predict, return_std=return_std)
             return map_rows(predict, X, 2 if return_std else 1)
         rows = self._read(X)
-        mean = links.to_mean(self.link_, self._sums(rows))
-        return (mean, self._std(rows, mean)) if return_std else mean
+        mean = links.to_mean(self.link_, self._in_chunks(self._sums, rows))
+        if not return_std:
+            return mean
+        std = self._in_chunks(self._std, rows)
+        return mean, links.mean_deviation(self.link_, mean, std)
 
     def predict_interval(self, X: ArrayLike, coverage: float = 0.95) -> Floats:
         """An interval for a new y, which follows the noise's local size and its skew.
@@ -266,15 +290,22 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         if is_dask(X):
             ends = partial(_ends, copy.copy(self), coverage)
             return map_columns(ends, X, 2)
-        return self._interval(self._read(X), coverage)
+        interval = partial(self._interval, coverage=coverage)
+        return self._in_chunks(interval, self._read(X))
+
+    def _in_chunks(self, function: Callable[[Floats], Floats], rows: Floats) -> Floats:
+        with one_blas_thread() if self._band and len(rows) > 1 else nullcontext():
+            if len(rows) <= ROWS_AT_ONCE:
+                return function(rows)
+            chunks = [rows[chunk] for chunk in row_chunks(len(rows), ROWS_AT_ONCE)]
+            return np.concatenate(ordered_map(function, chunks, self.n_jobs))
 
     def _interval(self, rows: Floats, coverage: float) -> Floats:
         sums = self._sums(rows)
         mean = links.to_mean(self.link_, sums)
-        size = np.hypot(
-            self._scatter.deviation(rows, sums, mean), self._std(rows, mean)
-        )
-        interval = self._scatter.interval(mean, size, coverage)
+        std = links.mean_deviation(self.link_, mean, self._std(rows))
+        noise = self._scatter.deviation(rows, sums, mean)
+        interval = self._scatter.interval(mean, std, noise, coverage)
         return interval.clip(*links.RANGES[self.link_])
 
     def _read(self, X: Any) -> Floats:
@@ -287,8 +318,11 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         return rows
 
     def _plain_sums(self, X: Any) -> Floats | None:
-        """The sums for finite floats and curves alone, in one pass; otherwise None."""
+        """The sums for finite floats and curves alone, in one pass and on one
+        thread; otherwise None."""
         if self._surfaces or not (self._schema.is_plain and is_plain_query(self, X)):
+            return None
+        if len(X) > ROWS_AT_ONCE and effective_n_jobs(self.n_jobs) > 1:
             return None
         sums = np.empty(len(X))
         sums.fill(self.intercept_)
@@ -305,13 +339,12 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
             sums += surface.evaluate(rows)
         return sums
 
-    def _std(self, rows: Floats, mean: Floats) -> Floats:
+    def _std(self, rows: Floats) -> Floats:
+        """On the scale of the link."""
         if self._band:
-            std = self._band(rows)
-        else:
-            parts = zip(self.components_, rows.T, strict=True)
-            std = reduce(np.hypot, (part.evaluate_std(x) for part, x in parts))
-        return links.mean_deviation(self.link_, mean, std)
+            return self._band(rows)
+        parts = zip(self.components_, rows.T, strict=True)
+        return reduce(np.hypot, (part.evaluate_std(x) for part, x in parts))
 
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
         """Format 1 held plain sums of curves, with no joint band and normal noise."""
@@ -330,7 +363,7 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
             )
             state |= {
                 "link_": "identity",
-                "outliers_": np.zeros(0, bool),
+                "_outliers": (0, np.zeros(0, np.intp)),
                 "feature_importances_": variances / (variances.sum() or 1),
                 "_schema": Schema.of_numbers(labels),
                 "_surfaces": [],

@@ -7,13 +7,15 @@ import numpy as np
 from scipy import stats
 
 from .._columns import Schema
+from .._parallel import ordered_map
 from .._typing import Floats
 from . import link as links
 from . import outliers
-from .joint import Posterior, solve_and_learn
+from .joint import AnyEquations, in_use, solve_and_learn
 from .noise import Noise, Residuals
 from .noise_shape import NoiseShape
 from .observations import Observations
+from .posterior import Posterior
 from .settings import Settings
 from .terms.category import category_term
 from .terms.curve import LEAST_SITES_FOR_DETAIL, CurveFit
@@ -28,6 +30,7 @@ from .terms.term import (
 )
 
 MOST_ROUNDS = 12
+LEAST_ROWS_FOR_THREADS = 2000  # with fewer, Python itself takes most of the time
 MEAN_STEPS = 100
 PRIOR_STEPS = 8  # in a round
 STILL = 0.1  # a round's squared change to the fit, over the variance of the fit
@@ -37,6 +40,8 @@ ROUGHLY, CLOSELY = 0.25, 0.12
 # Bends for each column: a share of the first number, within the next two, and fewer
 # where the columns are many or the rows few.
 ALL_BENDS, USUAL_BENDS, MOST_BENDS, WIDE_BENDS, LEAST_BENDS = 200, 10, 48, 600, 3
+# A mean squared change of the standardised residuals, too small to show a new step
+SAME_RESIDUALS = 0.05
 UNSEEN_NOISE = 0.05  # of the variance of y, where two rows cannot show it
 DAMPINGS, WORSE = (0.0, 1e-3, 0.03, 1.0), 1.5  # tried while the error grows that much
 INTERCEPT_VARIANCE = 1e6
@@ -47,7 +52,7 @@ STEEPEST = 12.0  # the farthest sum from which a link takes a step of Newton's m
 class Fit:
     """The model as it stands, in units where y has a deviation or a mean of 1."""
 
-    gram: Floats
+    equations: AnyEquations
     posterior: Posterior
     coefficients: Floats
     residuals: Residuals
@@ -61,6 +66,7 @@ class Fit:
         link: str,
     ) -> None:
         self.data, self.settings, self.link = data, settings, link
+        self.n_jobs = settings.n_jobs if len(data.y) > LEAST_ROWS_FOR_THREADS else 1
         self.is_labels = link == "logit" and not np.any(data.y % 1)
         self.variance_link = link if link == "logit" or settings.varying else "identity"
         policy = "keep" if self.is_labels else settings.outliers
@@ -72,17 +78,19 @@ class Fit:
             )
 
         order, n_bends = _strongest_first(data.X, data.y), _count_bends(*data.X.shape)
-        self.curves = [
-            CurveFit(data.X, j, schema.periods[j], design_cdfs[j], n_bends)
-            for j in order
-            if not schema.n_categories[j]
-        ]
+        self.curves = ordered_map(
+            lambda j: CurveFit(data.X, j, schema.periods[j], design_cdfs[j], n_bends),
+            [j for j in order if not schema.n_categories[j]],
+            # A caller's G need not be safe on several threads.
+            self.n_jobs if all(cdf is None for cdf in design_cdfs) else 1,
+        )
         self.categories = [
             category_term(data.X, j, schema.n_categories[j])
             for j in order
             if schema.n_categories[j]
         ]
         self.pairs: list[Term] = []
+        self.searched: Floats | float = np.inf  # the residuals that all curves last saw
         self.intercept_prior = Prior(np.full(1, INTERCEPT_VARIANCE))
 
         known = 1.0 if self.is_labels else UNSEEN_NOISE if len(self.y) < 3 else None
@@ -92,7 +100,9 @@ class Fit:
             known = float(np.clip(sigma, 1e-100, 1e100) ** 2)
             known /= max(mean * (1 - mean), 1e-6) if link == "logit" else 1
         shape = NoiseShape(
-            len(self.y), self.terms if settings.varying and not known else []
+            len(self.y),
+            self.terms if settings.varying and not known else [],
+            self.n_jobs,
         )
         self.noise = Noise(
             data,
@@ -154,36 +164,58 @@ class Fit:
             is_alone and self.link == "identity" and not self.settings.correlated
         )
         for _ in range(MOST_ROUNDS):
-            before, (response, precision, _) = self.sums, self.linearise()
-            self._solve(response, precision)
-            moved = self._refit_noise(not is_alone)
-            if is_direct or (self._is_still(before, precision) and moved < ROUGHLY):
+            is_still, _, moved = self._round(False, not is_alone)
+            if is_direct or (is_still and moved < ROUGHLY):
                 break
-        # A lone column may be far from smooth, so its neighbours tell the noise better.
-        if (
-            is_direct
-            and self.curves
-            and not (self.noise.is_known or self.data.is_discrete)
-        ):
-            (curve,), variances = self.curves, self.noise.variances(self.base())
-            if len(curve.x) >= LEAST_SITES_FOR_DETAIL:
-                residuals = self.residuals.values * ~self.noise.aside
-                misses, sizes = curve.local_misses(residuals, 1 / variances)
-                z = misses / np.sqrt(variances * sizes)
-                self.noise.start_from(z, np.minimum(sizes, 0.5), self.sums)
+        del self.residuals
+        self._merge_sites()
+        if is_direct and not (self.noise.is_known or self.data.is_discrete):
+            self._read_noise_locally()
+
+    def _merge_sites(self) -> None:
+        if curves := [curve for curve in self.curves if curve.has_many_values]:
+            residuals, nominal = self.linearise()[::2]
+            residuals -= self.sums
+            ordered_map(
+                lambda c: c.merge_sites(residuals, nominal), curves, self.n_jobs
+            )
+
+    def _read_noise_locally(self) -> None:
+        """A lone column may be far from smooth, so neighbours tell the noise better."""
+        if not self.curves or len(self.curves[0].x) < LEAST_SITES_FOR_DETAIL:
+            return
+        z, sizes = self.curves[0].local_misses(
+            (self.y - self.sums) * ~self.noise.aside,
+            1 / self.noise.variances(self.base()),
+        )
+        self.noise.start_from(z, np.minimum(sizes, 0.5, out=sizes), self.sums)
 
     def run(self, most_rounds: int, with_curves: bool = True) -> None:
-        for _ in range(most_rounds):
-            response, precision, nominal = self.linearise()
-            before = revised = self.sums
-            if with_curves:
-                revised = response - self._revise_curves(response, precision, nominal)
-            self._solve(response, precision)
-            moved = self._refit_noise(True)
-            if (moved < ROUGHLY and self._is_still(before, precision)) or (
-                moved < CLOSELY and self._is_still(revised, precision)
-            ):
+        for done in range(most_rounds):
+            is_still, is_as_revised, moved = self._round(with_curves, True)
+            size = len(self.coefficients)
+            self.settings.report(f"round {done + 1}: {size} coefficients")
+            if (moved < ROUGHLY and is_still) or (moved < CLOSELY and is_as_revised):
                 break
+
+    def _round(self, with_curves: bool, with_shape: bool) -> tuple[bool, bool, float]:
+        """Refit the terms and then the noise. Returns whether the sums are as they
+        were, whether as the curves left them, and how far the weights moved.
+
+        Each array of one value for each row is let go early, to spare memory.
+        """
+        vars(self).pop("residuals", None)
+        response, precision, nominal = self.linearise()
+        before = revised = self.sums
+        if with_curves:
+            revised = response - self._revise_curves(response, precision, nominal)
+        del nominal
+        self.solve(response, precision)
+        del response
+        self._find_residuals(precision)
+        still = self._is_still(before, precision), self._is_still(revised, precision)
+        del before, revised, precision
+        return *still, self._refit_noise(with_shape)
 
     def keep_the_mean(self) -> None:
         """Condition the posterior on the fitted mean being that of the rows kept.
@@ -191,14 +223,18 @@ class Fit:
         Least squares does so by itself. Under other weights the fit gives way where it
         is least sure.
         """
-        weights, root = self.data.weights * ~self.noise.aside, self.posterior.root
+        weights = self.data.weights * ~self.noise.aside
         for _ in range(MEAN_STEPS):
             means = links.to_mean(self.link, self.sums)
             shortfall = weights @ (self.y - means)
             if abs(shortfall) < 1e-10 * len(weights):
                 break
-            gradient = design_sums(self.terms, weights * links.slope(self.link, means))
-            direction = root @ (root.T @ gradient)
+            gradient = design_sums(
+                self.terms,
+                weights * links.slope(self.link, means),
+                self.n_jobs,
+            )
+            direction = self.posterior.times(gradient)
             # A damped step of Newton's method, which a flat link cannot send far
             damping = (
                 abs(shortfall) * np.abs(direction).max() * (self.link != "identity")
@@ -221,32 +257,36 @@ class Fit:
         self.noise.refit(self.residuals, base, self.sums, fully)
         fresh = self.noise.precisions(base)[0]
         larger = np.maximum(stale, fresh)
+        changes = ((fresh - stale) / larger) ** 2
+        del stale, fresh
         pulls = larger * (self.residuals.values**2 + self.residuals.doubt)
-        return float(
-            np.sqrt(pulls @ ((fresh - stale) / larger) ** 2 / (pulls.sum() or 1))
-        )
+        return float(np.sqrt(pulls @ changes / (pulls.sum() or 1)))
 
     def _revise_curves(
         self, response: Floats, precision: Floats, nominal: Floats
     ) -> Floats:
         """Returns the residuals that they then leave."""
         correlation = max(self.noise.correlation, 0)
-        share = (1 - correlation) / (
-            1 + correlation
-        )  # of rows that count as independent
-        residuals, precisions = (
-            response - self.sums,
-            (precision * share, nominal * share),
-        )
+        share = (1 - correlation) / (1 + correlation)  # of rows, that are independent
+        if correlation:
+            precision, nominal = precision * share, nominal * share
+        residuals = response - self.sums
         is_known = self.noise.is_known or self.settings.correlated
-        for curve in self.curves:
-            curve.revise(residuals, *precisions, self.settings.taps, is_known)
+        curves = self.curves
+        if len(curves) > 1:
+            z = residuals * np.sqrt(precision)
+            if np.mean((z - self.searched) ** 2) < SAME_RESIDUALS:
+                curves = [curve for curve in curves if not curve.is_smooth]
+            else:
+                self.searched = z
+        for curve in curves:
+            curve.revise(residuals, precision, nominal, self.settings.taps, is_known)
         return residuals
 
-    def _solve(self, response: Floats, precision: Floats) -> None:
+    def solve(self, response: Floats, precision: Floats) -> None:
+        """The coefficients and their priors, under the noise as it stands."""
         terms = self.terms
-        details = [(curve, curve.detail) for curve in self.curves if curve.detail]
-        self.offset = sum(curve.offset() for curve, _ in details)
+        self.offset = sum(curve.offset() for curve in self.curves if curve.detail)
         priors = [self.intercept_prior, *(p for term in terms for p in term.priors)]
         before, allowed = self.sums, self._allowed_error()
         for damping in DAMPINGS:
@@ -254,24 +294,35 @@ class Fit:
             # shortens the step, and leaves its end point alone.
             tie = damping * precision.max()
             target = before + (response - before) * (precision / (precision + tie))
-            self.gram, pull = normal_equations(
-                terms, target - self.offset, precision + tie, self.noise.correlation
+            self.equations = normal_equations(
+                terms,
+                target - self.offset,
+                precision + tie,
+                self.noise.correlation,
+                self.n_jobs,
             )
-            self.posterior = solve_and_learn(self.gram, pull, priors, PRIOR_STEPS)
+            self.posterior = solve_and_learn(self.equations, priors, PRIOR_STEPS)
             self._set_coefficients(self.posterior.mean)
             if not self._error() > allowed:
                 break
 
-        doubt, lagged = fitted_covariances(
-            terms, self.posterior, len(response), self.settings.correlated
-        ) + sum(curve.at_rows(detail.doubt) for curve, detail in details)
-        means = self.means()
-        squares = links.slope(self.link, means) ** 2
-        freedom = (1 - precision * doubt).clip(1e-3, 1)
-        doubt = np.minimum(doubt, 1 / precision)
-        self.residuals = Residuals(
-            means, self.y - means, doubt * squares, lagged * squares, freedom
+    def _find_residuals(self, precision: Floats) -> None:
+        covariances = fitted_covariances(
+            self.terms,
+            self.posterior,
+            in_use(self.posterior, self.equations),
+            len(precision),
+            int(self.settings.correlated),
+            self.n_jobs,
         )
+        for curve in self.curves:
+            if curve.detail:
+                covariances += curve.at_rows(curve.detail.doubt)
+        means = self.means()
+        freedom = (1 - precision * covariances[0]).clip(1e-3, 1)
+        np.minimum(covariances[0], 1 / precision, out=covariances[0])
+        covariances *= links.slope(self.link, means) ** 2
+        self.residuals = Residuals(means, self.y - means, covariances, freedom)
 
     def _error(self) -> float:
         return float(

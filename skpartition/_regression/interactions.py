@@ -4,16 +4,18 @@ Every pair is screened against the residuals, the best are weighed exactly, and 
 that pay are fitted with the rest of the model. That repeats on the new residuals.
 """
 
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 
+from .._parallel import ordered_map
 from .._typing import Floats
 from .fit import Fit
 from .joint import solve_and_learn
 from .terms.pair import Side, leading_factors, make_side, pair_term, prune
 from .terms.priors import Prior
-from .terms.term import Term, blocks, normal_equations, spans
+from .terms.term import Blocks, Term, map_blocks, normal_equations, spans
 
 Pair = tuple[int, int]
 
@@ -23,11 +25,12 @@ MOST_STAGES, WEIGHED, ADDED = 4, 12, 6  # the last two are in a stage
 MOST_COEFFICIENTS = 700
 LEAST_SCORE = 1.0  # deviations above chance in the screen
 # Pairs still to come: so many at first, and so many times the count found, to the 4th.
-FIRST, COMMON = 0.05, 0.1
+FIRST, COMMON = 0.2, 0.1
+LEAST_PRICE = -1.0  # nats; below the gain of an idle pair, since weak ones add up
 STRONG = 25.0  # nats; only so clear a pair can show where it jumps
 STEP_COST = 4.0  # nats, for having chosen its place
 IN_USE = 0.03  # degrees of freedom, below which a product is dropped
-ROUNDS = 2  # of the outer loop, after each change
+ROUNDS = 2  # of the outer loop, once all have joined
 KEEP = 2.0  # nats by which a pair that is in the model may fall short of its price
 
 
@@ -35,12 +38,18 @@ def add_pairs(fit: Fit, wanted: str | int | list[Pair]) -> None:
     """``wanted`` is "auto", a number of pairs or a list of them."""
     if not wanted or len(fit.columns) < 2:
         return
-    columns = list(fit.columns.items())  # the strongest first
+    own, curves = fit.columns, {curve.feature: curve for curve in fit.curves}
+    columns = list(own)  # the strongest first
     if isinstance(wanted, list):
-        columns = [(j, terms) for j, terms in columns if any(j in p for p in wanted)]
+        columns = [j for j in columns if any(j in pair for pair in wanted)]
     else:
         columns = columns[:SCREENED_COLUMNS]
-    sides = {j: make_side(fit.data.X, terms[0], None) for j, terms in columns}
+    sides = {
+        j: make_side(
+            fit.data.X, curves[j].for_pairs if j in curves else own[j][0], None
+        )
+        for j in columns
+    }
     sides = {j: side for j, side in sides.items() if side.width}
     is_auto = wanted == "auto"
     pairs = list(combinations(sides, 2))
@@ -51,31 +60,35 @@ def add_pairs(fit: Fit, wanted: str | int | list[Pair]) -> None:
     for _ in range(MOST_STAGES if is_auto else most):
         if not pairs:
             break
-        price = _price(len(fit.pairs), n_pairs) if is_auto else -np.inf
         response, precision, _ = fit.linearise()
         residuals = response - fit.sums
-        candidates = []
-        for score, pair, size in _screen(sides, pairs, residuals, precision)[:WEIGHED]:
-            if score > LEAST_SCORE or not is_auto:
-                term = pair_term(sides[pair[0]], sides[pair[1]], size)
-                candidates.append((_weigh(term, residuals, precision), pair, term))
-        candidates.sort(key=lambda candidate: -candidate[0])
+        screened = _screen(sides, pairs, residuals, precision, fit.n_jobs)[:WEIGHED]
+        hopeful = [s[1:] for s in screened if s[0] > LEAST_SCORE or not is_auto]
+        weigh = partial(_candidate, sides, residuals, precision)
+        candidates = sorted(
+            ordered_map(weigh, hopeful, fit.n_jobs), key=lambda c: -c[0]
+        )
         room = min(ADDED, most - len(fit.pairs))
-        chosen = [c for c in candidates[:room] if c[0] > price]
+        if is_auto:
+            gains = [candidate[0] for candidate in candidates]
+            room = min(room, _count_paying(gains, len(fit.pairs), n_pairs))
+        chosen = candidates[:room]
         if not chosen:
             break
         pairs = [pair for pair in pairs if pair not in [c[1] for c in chosen]]
+        fit.settings.report(f"trying the pairs {[c[1] for c in chosen]}")
         fit.pairs += [
             _sharpened(fit, term, gain, sides, residuals, precision)
             if gain > STRONG
             else term
             for gain, _, term in chosen
         ]
-        fit.run(ROUNDS, False)
+        fit.solve(*fit.linearise()[:2])
         if is_auto:
-            _drop_idle(fit, _price(len(fit.pairs) - 1, n_pairs))
-            if sum(term.basis.width for term in fit.pairs) > MOST_COEFFICIENTS:
-                break
+            _drop_idle(fit, n_pairs)
+        fit.run(1, False)
+        if is_auto and sum(t.basis.width for t in fit.pairs) > MOST_COEFFICIENTS:
+            break
     if fit.pairs:
         fit.run(ROUNDS)
 
@@ -87,20 +100,39 @@ def _price(n_found: int, n_pairs: int) -> float:
     )
 
 
+def _count_paying(gains: list[float], n_found: int, n_pairs: int) -> int:
+    """How many of the best candidates pay. Each one lowers the price of the next, so
+    many weak ones can pay together where none would alone."""
+    count, debt = 0, 0.0
+    for k, gain in enumerate(gains):
+        debt += max(_price(n_found + k, n_pairs), LEAST_PRICE) - gain
+        if debt < 0:
+            count, debt = k + 1, 0.0
+    return count
+
+
 def _screen(
-    sides: dict[int, Side], pairs: list[Pair], residuals: Floats, precision: Floats
+    sides: dict[int, Side],
+    pairs: list[Pair],
+    residuals: Floats,
+    precision: Floats,
+    n_jobs: int | None,
 ) -> list[tuple[float, Pair, int]]:
     """Each pair's score and the size that suits it, best first."""
     most = max(SCREENED_FUNCTIONS // len(sides), 1)
     axes = [side.axis.select(slice(most)) for side in sides.values()]
     places, pulls = [side.places for side in sides.values()], precision * residuals
-    sums, variances = np.zeros((2, *[spans(axes)[-1].stop] * 2))
-    for rows, block in blocks(axes, places, len(pulls)):
-        sums += (block.T * pulls[rows]) @ block
-        block *= (
-            block * np.sqrt(precision[rows, None] + pulls[rows, None] ** 2) / np.sqrt(2)
-        )
-        variances += block.T @ block
+    roots = np.sqrt((precision + pulls**2) / 2)
+
+    def add_up(blocks: Blocks) -> Floats:
+        totals = np.zeros((2, *[spans(axes)[-1].stop] * 2))
+        for rows, block in blocks:
+            totals[0] += (block.T * pulls[rows]) @ block
+            block *= block * roots[rows, None]
+            totals[1] += block.T @ block
+        return totals
+
+    sums, variances = np.sum(map_blocks(add_up, axes, places, len(pulls), n_jobs), 0)
     size = max(axis.width for axis in axes)
     # Each column's places among the functions, padded with a place that scores nothing
     index = np.zeros((max(sides) + 1, size), np.intp)
@@ -124,16 +156,28 @@ def _screen(
     ]
 
 
+def _candidate(
+    sides: dict[int, Side],
+    residuals: Floats,
+    precision: Floats,
+    choice: tuple[Pair, int],
+) -> tuple[float, Pair, Term]:
+    """The gain, the pair and its term, for a pair and a size."""
+    pair, size = choice
+    term = pair_term(sides[pair[0]], sides[pair[1]], size)
+    return _weigh(term, residuals, precision), pair, term
+
+
 def _weigh(term: Term, residuals: Floats, precision: Floats) -> float:
     """The log Bayes factor of a term, were the rest of the model known."""
-    gram, pull = normal_equations([term], residuals, precision)
+    equations = normal_equations([term], residuals, precision)
     priors = [Prior(np.zeros(1)), *term.priors]
-    posterior = solve_and_learn(gram, pull, priors, 4)
+    posterior = solve_and_learn(equations, priors, 4)
     mean = posterior.mean
     term.coefficients = mean[1:]
     return float(
-        mean @ pull
-        - mean @ gram @ mean / 2
+        mean @ equations.pull
+        - mean @ equations.gram @ mean / 2
         + posterior.log_occam
         + term.priors[0].log_occam
     )
@@ -159,7 +203,7 @@ def _sharpened(
             steps := curves[j].steps_in_factor(factors[k], other, rest, precision)
         ):
             trial = list(pair)
-            trial[k] = make_side(X, curves[j].smooth, steps)
+            trial[k] = make_side(X, curves[j].for_pairs, steps)
             sharp = pair_term(trial[0], trial[1], max(size, steps.width + SIZES[0]))
             sharp_gain = _weigh(sharp, residuals, precision) - STEP_COST * steps.width
             if sharp_gain > gain:
@@ -167,21 +211,21 @@ def _sharpened(
     return term
 
 
-def _drop_idle(fit: Fit, price: float) -> None:
+def _drop_idle(fit: Fit, n_pairs: int) -> None:
     """Drop the pairs that do not pay beside the others, and the unused products."""
-    posterior, places, kept = fit.posterior, fit.spans, []
+    posterior, places, gains = fit.posterior, fit.spans, {}
     for term in fit.pairs:
         span = places[term]
-        whitened = posterior.whitened[:, span]
-        left = whitened.T @ whitened
+        left = posterior.left(span)
         standard = posterior.mean[span] / np.sqrt(posterior.variances[span])
         # Savage and Dickey's ratio: the prior over the posterior, where the term is 0
         gain = (
             standard @ np.linalg.solve(left, standard) + np.linalg.slogdet(left)[1]
         ) / 2
         used = 1 - posterior.unlearnt[span] > IN_USE
-        used |= posterior.variances[span] * fit.gram.diagonal()[span] > 3 * IN_USE
-        if gain + term.priors[0].log_occam > price - KEEP and used.any():
-            kept.append(prune(term, used))
-    fit.pairs = kept
-    fit.run(1, False)
+        used |= posterior.variances[span] * fit.equations.diagonal[span] > 3 * IN_USE
+        if used.any():
+            gains[prune(term, used)] = gain + term.priors[0].log_occam
+    n_others = max(sum(gain > 0 for gain in gains.values()) - 1, 0)
+    least = _price(n_others, n_pairs) - KEEP
+    fit.pairs = [term for term, gain in gains.items() if gain > least]

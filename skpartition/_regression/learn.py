@@ -30,7 +30,10 @@ def fit_default(
 ) -> Model:
     data = observe(X, y, weights, settings.correlated)
 
+    settings.report(f"{len(y)} rows make {len(data.y)} observations")
+
     def fit_with(link: str) -> Fit:
+        settings.report(f"fitting the terms on the {link} link")
         fit = Fit(data, schema, design_cdfs, settings, link)
         fit.start()
         fit.run(MOST_ROUNDS if X.shape[1] == 1 else ROUNDS_TOGETHER)
@@ -52,7 +55,9 @@ def fit_default(
         owners = [
             hash(t.basis.features) for t in fit.terms for _ in range(t.basis.width)
         ]
-        fit.posterior = with_rivals(fit.posterior, fit.gram, np.array([0, *owners]))
+        fit.posterior = with_rivals(
+            fit.posterior, fit.equations, np.array([0, *owners])
+        )
     return finish(fit, schema)
 
 

@@ -6,6 +6,7 @@ from scipy import special
 from .._typing import Floats
 
 RANGES = {"identity": (-np.inf, np.inf), "log": (0.0, np.inf), "logit": (0.0, 1.0)}
+ONES = np.broadcast_to(1.0, np.iinfo(np.intp).max // 8)  # which take no memory
 
 
 def to_mean(link: str, sums: Floats) -> Floats:
@@ -24,7 +25,7 @@ def slope(link: str, mean: Floats) -> Floats:
     """The derivative of the mean. These links are canonical, so it is also the
     variance of a count or a label, which the noise model then rescales."""
     if link == "identity":
-        return np.ones(len(mean))
+        return ONES[: len(mean)]
     return mean if link == "log" else mean * (1 - mean)
 
 

@@ -13,6 +13,7 @@ from .components import make_curve, make_effects
 from .curve import Curve
 from .effects import Effects, Surface
 from .fit import Fit
+from .joint import in_use
 from .spread import Band, Scatter
 
 N_QUANTILES = 201
@@ -35,13 +36,17 @@ def finish(fit: Fit, schema: Schema) -> Model:
     scale = fit.scale if is_plain else 1.0  # of the sums
     shift = fit.centre if is_plain else np.log(fit.scale)
     intercept, parts = fit.coefficients[0], {}
-    curves = {curve.feature: curve for curve in fit.curves}
-    for j, terms in fit.columns.items():
+    curves, spans = {curve.feature: curve for curve in fit.curves}, fit.spans
+    columns = fit.columns
+    for j, terms in columns.items():
         column = schema.columns[j]
+        root = fit.posterior.root_of(np.r_[0, *(spans[term] for term in terms)])
+        if len(columns) > 1:  # only a lone feature's band includes the intercept's
+            root[0] = 0
         part, extra = (
-            make_effects(fit, terms[0], column)
+            make_effects(terms[0], root, column)
             if column.is_category
-            else make_curve(fit, curves[j], column)
+            else make_curve(fit, curves[j], root, column)
         )
         mean = np.average(part.evaluate(data.X[:, j]), weights=data.weights)
         parts[j], intercept = (_in_units(part, mean, scale), extra), intercept + mean
@@ -50,7 +55,7 @@ def finish(fit: Fit, schema: Schema) -> Model:
         Surface(
             term.basis,
             term.coefficients.copy(),
-            fit.posterior.root_of(fit.spans[term]),
+            fit.posterior.root_of(spans[term]),
             scale,
             [schema.columns[j] for j in sorted(term.basis.features)],
         )
@@ -103,7 +108,7 @@ def _in_units(part: Curve | Effects, mean: float, scale: float) -> Curve | Effec
 
 
 def _band(fit: Fit, extras: list[Curve | Effects], scale: float) -> Band:
-    used = fit.posterior.in_use
+    used = in_use(fit.posterior, fit.equations)
     bases = [term.basis.select(used[span]) for term, span in fit.spans.items()]
     return Band(
         [b for b in bases if b.width], fit.posterior.root_of(used), extras, scale

@@ -17,10 +17,10 @@ SET_ASIDE = 1e-12  # the trust in a wild row
 # A fit that follows more of the noise cannot tell its tails from the signal's.
 MOST_FOLLOWED = 0.4
 MOST_CORRELATION = 0.995
-# Where the noise is faint, the model's own misfit is not. So much of the mean variance
-# is added for the weights, lest such rows rule the fit. Only a lone curve through a
-# continuous y fits well enough for the least.
-MISFIT, LEAST_MISFIT = 1.0, 1e-3
+# Where the noise is faint, the model's own misfit is not. So many times the mean
+# variance is added for the weights, lest such rows rule the fit. Only a lone curve
+# through a continuous y fits well enough for the least.
+MISFIT, LEAST_MISFIT = 2.5, 1e-3
 # If every held-out label is this near its mean, x decides them: they keep only so much
 # of their variance.
 SURE, DECIDED = 0.25, 0.1
@@ -33,9 +33,14 @@ class Residuals:
 
     means: Floats
     values: Floats
-    doubt: Floats  # the variance of each mean
-    lagged: Floats  # its covariance with the mean of the row before
+    # (1, n): the variance of each mean. Under correlated noise a second row holds its
+    # covariance with the mean before.
+    covariances: Floats
     freedom: Floats  # the share of the row's noise that the fit did not follow
+
+    @property
+    def doubt(self) -> Floats:
+        return self.covariances[0]
 
 
 class Noise:
@@ -64,7 +69,7 @@ class Noise:
         is_faithful = data.X.shape[1] == 1 and not data.is_discrete
         self.misfit = LEAST_MISFIT if is_faithful else MISFIT
         self.values = np.unique(y) if data.is_discrete else None
-        self.is_labels = is_labels
+        self.is_labels, self.step = is_labels, outliers.least_step(y)
         self.x = data.X[:, 0] if data.X.shape[1] == 1 else None
         self.least: Floats | float = 0.0
         self.tails: Floats | None = None  # each row's precision, over the plain one
@@ -81,8 +86,11 @@ class Noise:
         """Those for the fit, and those before any row is distrusted."""
         sizes = stated = base * np.exp(self.shape.logs)
         if self.shape.terms:
-            # The misfit is the same everywhere on the scale of the link.
-            sizes = stated + self.misfit * np.sum(stated / base) / base.sum() * base**2
+            # One half of the misfit has the variance that the link implies, and the
+            # other is the same everywhere on the scale of the link.
+            halves = stated.sum() + np.sum(stated / base) * base
+            sizes = stated + self.misfit / 2 / base.sum() * base * halves
+            del halves
             sizes *= np.mean(stated / sizes)
         plain = 1 / self._bounded(sizes)
         nominal = 1 / self._bounded(np.maximum(sizes, stated))
@@ -107,7 +115,9 @@ class Noise:
             LEAST_VARIANCE, MOST_VARIANCE
         )
         z = residuals.values / np.sqrt(variances * residuals.freedom)
-        self.aside = outliers.set_aside(z, self.aside, self.policy, self.x)
+        steps = 0.0 if self.values is None else self.step / np.sqrt(variances)
+        self.aside = outliers.set_aside(z, self.aside, self.policy, self.x, steps)
+        del variances
         z, freedom = z.clip(-1e6, 1e6), residuals.freedom * ~self.aside
         is_told_apart = freedom.mean() > 1 - MOST_FOLLOWED
         if self.is_labels:
@@ -116,7 +126,7 @@ class Noise:
             self.level = DECIDED if is_decided else 1.0
         elif not self.is_known:
             if fully and is_told_apart:
-                z = self.shape.refit(z, freedom, sums, self.tails is not None)
+                z = self.shape.refit(z, freedom, sums, self.tails is not None, steps)
             if self.is_correlated:
                 factor = self._refit_correlation(residuals, base)
             else:  # a made-up part of a residual, of the present size, keeps it defined
@@ -130,10 +140,14 @@ class Noise:
         self.may_distrust &= not (fully and was_distrusted and self.tails is None)
 
     def start_from(self, z: Floats, freedom: Floats, sums: Floats) -> None:
-        """Fit the size to standardised misses, of which the largest may be signal."""
+        """Fit the size to standardised misses, of which the largest may be signal.
+        They are overwritten."""
         if outliers.robust_deviation(z):
-            caps = NEARBY_CAP * ndimage.median_filter(z**2, NEARBY, mode="mirror")
-            z = self.shape.refit(np.sqrt(np.minimum(z**2, caps)), freedom, sums, False)
+            z = np.square(z, out=z)
+            np.minimum(
+                z, NEARBY_CAP * ndimage.median_filter(z, NEARBY, mode="mirror"), out=z
+            )
+            z = self.shape.refit(np.sqrt(z, out=z), freedom, sums, False)
         self._rescale(outliers.robust_deviation(z) ** 2)
         self.tails = None
 
@@ -147,7 +161,9 @@ class Noise:
         scales = ~self.aside / np.sqrt(self.variances(base))
         z = residuals.values * scales
         total = z @ z + residuals.doubt @ scales**2
-        lagged = z[1:] @ z[:-1] + residuals.lagged[1:] @ (scales[1:] * scales[:-1])
+        lagged = z[1:] @ z[:-1] + residuals.covariances[1, 1:] @ (
+            scales[1:] * scales[:-1]
+        )
         self.correlation = float(
             np.clip(lagged / total, -MOST_CORRELATION, MOST_CORRELATION)
         )

@@ -20,38 +20,62 @@ VAGUE = 1e4
 class NoiseShape:
     """A regression of the squared residuals, with a log link. With no terms it is 0."""
 
-    def __init__(self, n_rows: int, columns: list[Term]) -> None:
+    def __init__(self, n_rows: int, columns: list[Term], n_jobs: int | None) -> None:
         size = BENDS_ALONE if len(columns) == 1 else BENDS_TOGETHER
         self.columns = [coarsen(term, size) for term in columns]
         self.terms: list[Term] = []  # once fitted: the columns, and perhaps the sum
-        self.logs = np.zeros(n_rows)
+        self.logs, self.n_jobs = np.zeros(n_rows), n_jobs
 
     def refit(
-        self, z: Floats, freedom: Floats, sums: Floats, is_robust: bool
+        self,
+        z: Floats,
+        freedom: Floats,
+        sums: Floats,
+        is_robust: bool,
+        steps: Floats | float = 0.0,
     ) -> Floats:
-        """Takes residuals in units of the old shape, and gives them in the new."""
+        """Takes residuals in units of the old shape, and gives them in the new.
+
+        None within ``steps``, the least step of y in those units, is capped.
+        """
         if not self.columns:
             return z
         self.terms = list(self.columns)
         if len(self.columns) > 1 and np.ptp(sums) > 1e-6:
             self.terms.append(smooth_term(sums[:, None], 0, 0.0, BENDS_OF_SUM))
         priors = [Prior(np.full(1, VAGUE)), *(p for t in self.terms for p in t.priors)]
-        logs, shares = self.logs, freedom / freedom.sum()
+        logs = self.logs
         for _ in range(MOST_STEPS):
-            squares = z**2 * np.exp(self.logs - logs)
-            rank = int(np.ceil((ROBUST_CAP if is_robust else CAP) * (len(z) - 1)))
-            rank = max(min(rank, len(z) - LEAST_LOUD), len(z) // 2)
-            squares = np.minimum(squares, np.partition(squares, rank)[rank])
-            if not (mean := shares @ squares):
+            scores = _scores(z, steps, self.logs - logs, freedom, is_robust)
+            if scores is None:
                 break
-            scores = squares / mean - 1
-            precision = freedom / max(shares @ scores**2, 1.0)
-            gram, pull = normal_equations(self.terms, logs + scores, precision)
-            share_out(self.terms, solve_and_learn(gram, pull, priors, MOST_STEPS).mean)
+            precision = freedom / max(freedom @ scores**2 / freedom.sum(), 1.0)
+            scores += logs
+            equations = normal_equations(
+                self.terms, scores, precision, n_jobs=self.n_jobs
+            )
+            del scores, precision
+            share_out(self.terms, solve_and_learn(equations, priors, MOST_STEPS).mean)
             step = sum(term.fitted() for term in self.terms) - logs
-            step -= shares @ step
+            step -= freedom @ step / freedom.sum()
             logs = logs + step / max(np.abs(step).max() / LONGEST_STEP, 1)
-            if shares @ step**2 < SHORT_STEP**2:
+            if freedom @ step**2 < SHORT_STEP**2 * freedom.sum():
                 break
         before, self.logs = self.logs, logs.clip(-SHAPE_RANGE, SHAPE_RANGE)
         return z * np.exp((before - self.logs) / 2)
+
+
+def _scores(
+    z: Floats, steps: Floats | float, fall: Floats, freedom: Floats, is_robust: bool
+) -> Floats | None:
+    """The capped squares over their mean, less 1, after a fall in log variance."""
+    np.exp(fall, out=fall)
+    squares = z**2 * fall
+    rank = int(np.ceil((ROBUST_CAP if is_robust else CAP) * (len(z) - 1)))
+    rank = max(min(rank, len(z) - LEAST_LOUD), len(z) // 2)
+    cap = np.partition(squares, rank)[rank]
+    fall *= steps**2
+    np.minimum(squares, np.maximum(cap, fall, out=fall), out=squares)
+    if not (mean := freedom @ squares / freedom.sum()):
+        return None
+    return squares / mean - 1

@@ -25,10 +25,20 @@ def plainly_wild(y: Floats, policy: str) -> Mask:
     return _find_wild(np.abs(y / 2 - centre / 2), most)
 
 
-def set_aside(z: Floats, aside: Mask, policy: str, x: Floats | None) -> Mask:
-    """The wild rows, by their standardised held-out errors. ``x`` is a lone feature."""
+def least_step(y: Floats) -> float:
+    """From the middle y to the nearest other. Where most y are equal the errors are
+    tiny, and yet a miss of one step is ordinary."""
+    distances = np.abs(y - np.partition(y, len(y) // 2)[len(y) // 2])
+    return float(distances.min(where=distances > 0, initial=distances.max()))
+
+
+def set_aside(
+    z: Floats, aside: Mask, policy: str, x: Floats | None, steps: Floats | float
+) -> Mask:
+    """The wild rows, by their standardised held-out errors. ``x`` is a lone feature,
+    and ``steps`` the least step of y in the units of z."""
     if policy == "auto":
-        return _find_wild(np.abs(z), _most_isolated(len(z)))
+        return _find_wild(np.maximum(np.abs(z), steps), _most_isolated(len(z)))
     if policy == "keep":
         return aside
     if x is None:

@@ -1,7 +1,8 @@
 """The estimator's parameters, checked and put in the form that the fit uses."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -10,7 +11,7 @@ import pywt
 
 from .._columns import find_feature, in_feature_order
 from .._typing import Floats
-from .._validation import check_choice, check_number
+from .._validation import check_choice, check_integer, check_n_jobs, check_number
 from .link import RANGES
 from .wavelets._filters import MAX_TAPS
 
@@ -34,6 +35,8 @@ class Settings:
     correlated: bool
     link: str
     outliers: str
+    n_jobs: int | None
+    report: Callable[[str], None]
 
     @property
     def taps(self) -> Floats:
@@ -69,6 +72,8 @@ def check_settings(estimator: Any) -> Settings:
                 f"{name}={value!r} needs the default, shrinkage='adaptive'. The "
                 "paper's rules fit a plain sum of curves to independent, normal noise."
             )
+    check_n_jobs(estimator.n_jobs)
+    check_integer("verbose", estimator.verbose, 0)
     return Settings(
         shrinkage,
         _check_constants(estimator.shrinkage_params, shrinkage),
@@ -79,7 +84,14 @@ def check_settings(estimator: Any) -> Settings:
         noise == "correlated",
         link,
         outliers,
+        estimator.n_jobs,
+        partial(_report, estimator.verbose),
     )
+
+
+def _report(verbose: int, message: str) -> None:
+    if verbose:
+        print("[WarpedWaveletRegressor]", message, flush=True)
 
 
 def _check_constants(constants: Any, shrinkage: str) -> dict[str, float]:

@@ -10,7 +10,7 @@ from .._persistence import require, require_array, stored
 from .._typing import Floats
 from . import link as links
 from .terms.basis import Axis
-from .terms.term import blocks
+from .terms.term import sum_variances
 
 MARGIN = 1.5  # standard errors of a quantile's level
 SHAPE_RANGE = 14.0  # in log variance, either way
@@ -22,7 +22,7 @@ class Band:
     """The joint variance of the intercept and all terms, in units of ``scale``."""
 
     bases: list[Any]
-    root: Floats  # of the covariance of their coefficients, the intercept's first
+    root: Floats  # lower triangular, of the covariance of the intercept and them
     # For each feature, a part whose value and squared deviation add to that variance:
     # what detail, distance from the data or a new category brings.
     extras: list[Any]
@@ -36,12 +36,7 @@ class Band:
 
     def __call__(self, X: Floats) -> Floats:
         """The standard deviation of the sum at each row."""
-        joint = np.empty(len(X))
-        for rows, block in blocks(
-            self.bases, [b.locate(X) for b in self.bases], len(X)
-        ):
-            loadings = block @ self.root
-            joint[rows] = np.einsum("ij,ij->i", loadings, loadings)
+        joint = sum_variances(self.bases, self.root, X)
         for extra, x in zip(self.extras, X.T, strict=True):
             joint += extra.evaluate(x) + extra.evaluate_std(x) ** 2
         return self.scale * np.sqrt(joint)
@@ -75,8 +70,10 @@ class Scatter:
         size = np.exp(shape.clip(-SHAPE_RANGE, SHAPE_RANGE) / 2)
         return self.std * size * np.sqrt(links.slope(self.variance_link, mean))
 
-    def interval(self, mean: Floats, size: Floats, coverage: float) -> Floats:
-        """``size`` joins the noise with the doubt about the mean."""
+    def interval(
+        self, mean: Floats, std: Floats, noise: Floats, coverage: float
+    ) -> Floats:
+        """From the deviations of the mean and of the noise, of shape (n, 2)."""
         tail = (1 - coverage) / 2
         if self.is_labels:
             return np.column_stack([mean >= 1 - tail, mean > tail]).astype(np.float64)
@@ -88,4 +85,9 @@ class Scatter:
         errors = (
             np.interp(wanted, self.scores, self.errors) + max(steepness, 1) * beyond
         )
-        return mean[:, None] + np.outer(size, errors)
+        ends = np.outer(np.hypot(std, noise), errors)
+        # Held-out errors can be nil where x decides y, but the band of the mean stands.
+        band = std * -special.ndtri((1 - coverage) / 2)
+        centres = ends.mean(axis=1)
+        reach = np.maximum(ends[:, 1] - centres, band)
+        return (mean + centres)[:, None] + np.outer(reach, [-1, 1])

@@ -238,3 +238,19 @@ def test_the_callers_arrays_are_left_alone(rng):
     model = Regressor(periods={1: 0.5}).fit(table[:, :2], table[:, 2], table[:, 3])
     model.predict_interval(table[:, :2])
     assert_array_equal(table, before)
+
+
+@pytest.mark.parametrize("values", [[1, 1, 1, 1, 1, 5], [310, 420, 95, 1200]])
+def test_the_few_rows_that_differ_from_a_constant_are_the_mean(values, rng):
+    X, y = rng.random((1500, 3)), np.zeros(1500)
+    y[: len(values)] = values
+    model = Regressor().fit(X, y)
+    assert model.predict(X).mean() > 0.39 * y.mean()
+    assert not model.outliers_[y < 4 * min(values)].any()
+
+
+def test_the_interval_holds_the_band_where_x_decides_y(rng):
+    X, queries = rng.lognormal(0, 0.6, (2, 80, 3))
+    model = Regressor().fit(X, np.log(X[:, 0]))
+    width = np.ptp(model.predict_interval(queries, 0.9), axis=1)
+    assert np.all(width > 2 * 1.64 * model.predict(queries, return_std=True)[1])

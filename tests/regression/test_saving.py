@@ -117,6 +117,7 @@ def test_a_design_cdf_is_pickled_as_given(rng):
         lambda state, curve: state.update(components_=[None, None]),
         lambda state, curve: state.pop("intercept_"),
         lambda state, curve: state.pop("_scatter"),
+        lambda state, curve: state.pop("_outliers"),
         lambda state, curve: state.update(link_="probit"),
         lambda state, curve: state["_band"].update(root=np.eye(1)),
         lambda state, curve: state["_band"]["bases"][0].update(knots=np.zeros(2)),

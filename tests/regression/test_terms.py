@@ -10,8 +10,9 @@ from numpy.testing import assert_allclose
 from scipy import linalg, stats
 
 from skpartition import WarpedWaveletRegressor
-from skpartition._regression import joint, outliers
-from skpartition._regression.terms import _steady, priors, term
+from skpartition._regression import outliers
+from skpartition._regression.posterior import Equations, WideEquations, times_triangle
+from skpartition._regression.terms import _steady, pair, priors, term
 from skpartition._regression.terms.smooth import smooth_term
 
 
@@ -41,12 +42,20 @@ def test_the_filters_are_a_gaussian_process(frequency, rng):
     assert_allclose(found[:, -1], [y @ gain @ y, np.linalg.slogdet(system)[1]], 1e-5)
 
 
-def test_the_joint_solve_matches_dense_algebra(rng):
+@pytest.mark.parametrize("is_wide", [False, True])
+def test_the_joint_solve_matches_dense_algebra(is_wide, rng):
     rows, y, variances = rng.normal(size=(20, 4)), rng.normal(size=20), rng.random(4)
-    posterior = joint.solve(rows.T @ rows, rows.T @ y, variances)
+    equations = (
+        WideEquations(rows, y) if is_wide else Equations(rows.T @ rows, y @ rows)
+    )
+    posterior = equations.solve(variances)
     covariance = np.linalg.inv(rows.T @ rows + np.diag(1 / variances))
     assert_allclose(posterior.mean, covariance @ rows.T @ y)
-    assert_allclose(posterior.root @ posterior.root.T, covariance)
+    assert_allclose(posterior.times(rows[0]), covariance @ rows[0])
+    left, right = posterior.spreader([0, 2])(rows[:, ::2])
+    assert_allclose(
+        left @ right.T, rows[:, ::2] @ covariance[::2, ::2] @ rows[:, ::2].T
+    )
     part = posterior.root_of([1, 3])
     assert_allclose(part @ part.T, covariance[1::2, 1::2])
     marginal = np.eye(20) + (rows * variances) @ rows.T
@@ -63,7 +72,7 @@ def test_the_joint_solve_matches_dense_algebra(rng):
 def test_a_learnt_prior_shrinks_as_its_candidates_do_on_average():
     precision, pull = np.array([400.0]), np.array([50.0])
     prior = priors.Prior.among(np.ones((1, 1)), "line")
-    (learnt,) = priors.learn_priors([prior], precision, pull, 1e-9)
+    (learnt,) = priors.Learner([prior], 1e-9).learn(precision, pull)
     amplitudes = priors.AMPLITUDES[:9]
     odds = np.minimum(1, amplitudes**-priors.COLLINEAR_DECAY)
     candidates, odds = np.append(0, amplitudes), np.append(odds.sum(), odds)
@@ -72,8 +81,48 @@ def test_a_learnt_prior_shrinks_as_its_candidates_do_on_average():
     assert learnt / (learnt + 1 / 400) == pytest.approx(shrinkage)
 
 
+def test_blocks_of_a_kind_share_their_chance_of_being_idle(rng):
+    shapes, precision = priors.curve_shapes(13), rng.uniform(100, 900, (3, 13))
+    pull = np.sqrt(precision) * rng.normal(size=(3, 13)) * np.c_[[1, 1.5, 3]]
+    learner = priors.Learner([priors.Prior.among(shapes, "bends") for _ in pull], 1e-9)
+    learnt = learner.learn(precision.ravel(), pull.ravel()).reshape(3, 13)
+    amplitudes = priors.AMPLITUDES[:9]
+    odds = np.repeat(np.minimum(1, amplitudes**-priors.COLLINEAR_DECAY), len(shapes))
+    variances = np.multiply.outer(amplitudes, shapes).reshape(-1, 1, 13)
+    spreads = 1 + variances * precision
+    factors = np.exp(np.sum(variances * pull**2 / spreads - np.log(spreads), 2) / 2)
+    factors *= odds[:, None] / odds.sum()
+    rate = 0.5
+    for _ in range(8):
+        evidence = rate * factors.sum(axis=0) + 1 - rate
+        rate = (np.sum(1 - (1 - rate) / evidence) + 0.5) / 4
+    chances = rate * factors / (rate * factors.sum(axis=0) + 1 - rate)
+    shrinkage = np.einsum("cb,cbk->bk", chances, 1 - 1 / spreads)
+    assert_allclose(1 - 1 / (1 + learnt * precision), shrinkage, atol=1e-6)
+
+
+def test_a_triangle_is_multiplied_in_panels(rng):
+    block, lower = rng.random((5, 230)), np.tril(rng.random((230, 230)))
+    assert_allclose(times_triangle(block, lower), block @ lower)
+
+
+def test_a_product_is_its_factors_less_their_main_effects(rng):
+    X = rng.random((40, 2))
+    sides = [pair.make_side(X, smooth_term(X, j, 0.0, 5), None) for j in range(2)]
+    product = pair.pair_term(*sides, 5).basis
+    first, second = product.first.at(X[:, 0]), product.second.at(X[:, 1])
+    expected = first[:, product.factors[0]] * second[:, product.factors[1]]
+    expected -= np.c_[np.ones(40), first, second] @ product.mains
+    found = np.empty((40, product.width))
+    product.fill(product.locate(X), slice(None), found)
+    assert_allclose(found, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("least_wide", [0, 1000])
 @pytest.mark.parametrize("correlation", [0.0, 0.7])
-def test_blocks_of_rows_add_up_to_generalised_least_squares(correlation, rng):
+def test_blocks_of_rows_add_up_to_generalised_least_squares(
+    correlation, least_wide, rng
+):
     X, y, precision = rng.random((50, 2)), rng.random(50), rng.uniform(1, 4, 50)
     terms = [smooth_term(X, j, 0.0, 3) for j in range(2)]
     design = np.hstack(
@@ -82,14 +131,18 @@ def test_blocks_of_rows_add_up_to_generalised_least_squares(correlation, rng):
     noise = linalg.toeplitz(correlation ** np.arange(50)) / np.sqrt(
         np.outer(precision, precision)
     )
-    with mock.patch.multiple(term, BLOCK_VALUES=1, LEAST_ROWS=7):
-        gram, pull = term.normal_equations(terms, y, precision, correlation)
-        posterior = joint.solve(gram, pull, np.ones(len(pull)))
-        doubt, lagged = term.fitted_covariances(terms, posterior, 50, True)
+    small = {"BLOCK_VALUES": 1, "LEAST_ROWS": 7, "MOST_TASKS": 3}
+    with mock.patch.multiple(term, **small, WIDE=0, LEAST_WIDE=least_wide):
+        equations = term.normal_equations(terms, y, precision, correlation)
+        used = np.ones(design.shape[1], bool)
+        posterior = equations.solve(1.0 * used)
+        doubt, lagged = term.fitted_covariances(terms, posterior, used, 50, 1, 2)
+    assert isinstance(equations, Equations if least_wide else WideEquations)
     assert_allclose(
-        np.c_[gram, pull], design.T @ np.linalg.solve(noise, np.c_[design, y])
+        np.c_[equations.gram, equations.pull],
+        design.T @ np.linalg.solve(noise, np.c_[design, y]),
     )
-    covariance = design @ posterior.root @ posterior.root.T @ design.T
+    covariance = design @ np.linalg.solve(equations.gram + np.diag(used), design.T)
     assert_allclose(doubt, covariance.diagonal())
     assert_allclose(lagged[1:], covariance.diagonal(1))
 

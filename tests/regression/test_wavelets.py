@@ -89,6 +89,7 @@ def test_interpolation_agrees_with_its_matrix(rng):
     assert_allclose(at(values), np.interp(places, np.arange(9), values))
     assert_allclose(at.matrix() @ values, at(values))
     assert_allclose(at.transpose(others), at.matrix().T @ others)
+    assert_allclose(at.gram(others)(values), at.transpose(others * at(values)))
 
 
 @pytest.mark.parametrize("n_knots", [2, 3, 40, 1000])

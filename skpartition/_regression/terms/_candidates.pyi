@@ -1,9 +1,13 @@
-from ..._typing import Floats
+from ..._typing import Floats, Integers
 
-def average(
+N_LANES: int
+
+def learn(
     precision: Floats,
     pull: Floats,
+    blocks: Integers,
     shapes: Floats,
     amplitudes: Floats,
     log_odds: Floats,
-) -> tuple[Floats, Floats]: ...
+    variances: Floats,
+) -> Floats: ...

@@ -8,17 +8,20 @@ import numpy as np
 from ..._parallel import row_chunks
 from ..._persistence import require, require_array, stored
 from ..._typing import Floats, Integers, Mask
-from .._lookup import blend_rows, locate
+from .._lookup import add_interpolated, blend_rows, locate, multiply_out
 
 ROWS_AT_ONCE = 2**14
+
+
+def interpolate(x: Floats, knots: Floats, values: Floats) -> Floats:
+    result = np.zeros(len(x))
+    add_interpolated(x, knots, values, result)
+    return result
 
 
 class Places(NamedTuple):
     left: Integers  # the knot before each row
     fraction: Floats
-
-    def take(self, rows: Any) -> "Places":
-        return Places(self.left[rows], self.fraction[rows])
 
     def shares(self, size: int) -> Floats:
         """How the rows are shared among the knots and the gap."""
@@ -53,7 +56,7 @@ class Axis:
         return Places(*locate(X[:, self.feature], self.knots))
 
     def fill(self, places: Places, rows: Any, out: Floats) -> None:
-        blend_rows(*places.take(rows), self.table, out)
+        blend_rows(places.left[rows], places.fraction[rows], self.table, out)
 
     def at(self, x: Floats) -> Floats:
         """The functions at values of this feature, of shape (len(x), width)."""
@@ -63,15 +66,15 @@ class Axis:
 
     def combine(self, places: Places, coefficients: Floats) -> Floats:
         out = np.empty((len(places.left), 1))
-        blend_rows(*places, self.merge(coefficients).table, out)
+        blend_rows(*places, self.table @ coefficients[:, None], out)
         return out[:, 0]
 
     def merge(self, coefficients: Floats) -> "Axis":
         """The one function that is their weighted sum."""
-        return replace(self, table=self.table @ coefficients[:, None])
+        return Axis(self.feature, self.knots, self.table @ coefficients[:, None])
 
     def select(self, kept: Mask | Integers | slice) -> "Axis":
-        return replace(self, table=np.ascontiguousarray(self.table[:, kept]))
+        return Axis(self.feature, self.knots, np.ascontiguousarray(self.table[:, kept]))
 
 
 @stored("product")
@@ -110,10 +113,8 @@ class Product:
         return both
 
     def fill(self, places: tuple[Places, Places], rows: Any, out: Floats) -> None:
-        both = self.sides(places, rows)
-        left, right = 1 + self.factors[0], 1 + self.first.width + self.factors[1]
-        np.multiply(both.take(left, axis=1), both.take(right, axis=1), out=out)
-        out -= both @ self.mains
+        factors = self.factors + np.array([[1], [1 + self.first.width]])
+        multiply_out(self.sides(places, rows), factors, self.mains, out)
 
     def combine(self, places: tuple[Places, Places], coefficients: Floats) -> Floats:
         weights = np.zeros((len(self.mains), self.second.width))

@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ..._typing import Floats
+from ..._typing import Floats, Integers
 from ..wavelets.design import Design, sum_by
 from ..wavelets.warp import estimate_cdf, evaluate_cdf
-from .basis import Axis
+from .basis import Axis, interpolate
 from .detail import Detail, fit_detail, may_have_detail
 from .even import Even, fit_even
+from .pair import MOST_FUNCTIONS
 from .priors import Prior
+from .runs import LEAST_RUNS, find_runs, neighbour_misses
 from .sites import gather
-from .smooth import smooth_term
+from .smooth import TAME, smooth_term
 from .term import Term
 
 LEAST_SITES_FOR_STEPS, LEAST_SITES_FOR_DETAIL = 6, 16
@@ -31,21 +33,59 @@ class CurveFit:
     def __init__(
         self, X: Floats, feature: int, period: float, design_cdf: Any, n_bends: int
     ) -> None:
-        self.X, self.feature, self.period = X, feature, period
+        self.X, self.feature, self.period, self.n_bends = X, feature, period, n_bends
         self.smooth = smooth_term(X, feature, period, n_bends)
         self.terms = [self.smooth]
         x, self.site = np.unique(X[:, feature], return_inverse=True)
         self.x = x[~np.isnan(x)]  # a gap is one site past the last
-        self.u = None
+        self.is_tied = len(self.x) <= FEW_TIES * len(X)
+        self.lengths: Integers | None = None  # if the sites are runs of values
         if design_cdf is not None:
             self.u = evaluate_cdf(design_cdf, self.x, self._sum(np.ones(len(X))))
+        self.is_warp_given = design_cdf is not None
         self.even: Even | None = None
         self.detail: Detail | None = None
 
     @cached_property
+    def u(self) -> Floats:
+        """G at the sites."""
+        return estimate_cdf(self.x)
+
+    @cached_property
     def design(self) -> Design:
-        u = estimate_cdf(self.x) if self.u is None else self.u
-        return Design(self.x, u, self.site)
+        return Design(self.x, self.u, self.site, self.lengths)
+
+    @cached_property
+    def for_pairs(self) -> Term:
+        """The smooth functions that a pair multiplies."""
+        size = min(self.n_bends, MOST_FUNCTIONS)
+        return smooth_term(self.X, self.feature, self.period, size, TAME)
+
+    @property
+    def is_smooth(self) -> bool:
+        return len(self.terms) == 1 and not self.detail
+
+    @property
+    def has_many_values(self) -> bool:
+        return len(self.x) >= 2 * LEAST_RUNS and not self.period
+
+    def merge_sites(self, residuals: Floats, precision: Floats) -> None:
+        """Make one site of each run of values over which the residuals are straight."""
+        x = self.x
+        total = self._sum(precision)
+        firsts = find_runs(x, self._sum(precision * residuals) / total, total)
+        if len(firsts) == len(x):
+            return
+        self.lengths = lengths = np.diff(firsts, append=len(x))
+        total /= np.repeat(np.add.reduceat(total, firsts), lengths)
+        centres = 2 * np.add.reduceat(total * (x / 2), firsts)
+        self.x = centres.clip(x[firsts], x[firsts + lengths - 1])
+        self.site = np.repeat(np.arange(len(firsts) + 1), [*lengths, 1])[self.site]
+        if self.is_warp_given:
+            self.u = interpolate(self.x, x, self.u)
+        else:
+            sample = x[np.linspace(0, len(x) - 1, LEAST_RUNS).astype(np.intp)]
+            self.u = interpolate(self.x, sample, estimate_cdf(sample))
 
     @cached_property
     def knots(self) -> Floats:
@@ -55,7 +95,12 @@ class CurveFit:
         return sum_by(self.site, values)[: len(self.x)]
 
     def at_rows(self, at_sites: Floats) -> Floats:
-        return np.append(at_sites, 0)[self.site]
+        """0 at a gap."""
+        if self.lengths is None:
+            return np.append(at_sites, 0)[self.site]
+        return np.nan_to_num(
+            interpolate(self.X[:, self.feature], self.x, at_sites), False
+        )
 
     def offset(self) -> Floats:
         assert self.detail
@@ -78,9 +123,7 @@ class CurveFit:
             parts.append(self.detail.values[design.site_knots])
         before = np.sum(parts, axis=0)
         trend = self.even.trend if self.detail and self.even else parts[0]
-        sites = gather(
-            self.site, residuals, precision, nominal, before, trend, design.t
-        )
+        sites = gather(residuals, precision, nominal, before, trend, design)
         self.even = even = fit_even(
             sites,
             self.x,
@@ -95,11 +138,7 @@ class CurveFit:
         if len(self.x) >= LEAST_SITES_FOR_DETAIL and may_have_detail(
             sites, even, n_columns
         ):
-            rescale = (
-                not is_noise_known
-                and n_columns == 1
-                and len(self.x) > FEW_TIES * len(self.site)
-            )
+            rescale = n_columns == 1 and not (is_noise_known or self.is_tied)
             least = LEAST_SHARE_ALONE if n_columns == 1 else LEAST_SHARE_TOGETHER
             detail = fit_detail(design, self.knots, sites, even, taps, rescale, least)
         if detail:
@@ -124,9 +163,7 @@ class CurveFit:
             return None
         other = np.copysign(np.maximum(np.abs(other), 1e-6), other)
         curve, weights = factor.at(self.x)[:, 0], precision * other**2
-        sites = gather(
-            self.site, residuals / other, weights, weights, curve, curve, self.design.t
-        )
+        sites = gather(residuals / other, weights, weights, curve, curve, self.design)
         priors = [
             Prior(np.full(len(p.variances), 0.01), p.shapes, p.kind)
             for p in self.smooth.priors
@@ -152,19 +189,16 @@ class CurveFit:
         )
 
     def local_misses(self, residuals: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """Each row's miss of its ties or its neighbours, and the variance of that miss
-        over the row's own. Little of any curve is left in them."""
-        total = np.append(self._sum(weights), 1)
-        means = np.append(self._sum(weights * residuals), 0) / total
-        t, inner = self.design.t, slice(1, len(self.x) - 1)
-        left = np.diff(t)[1:] / np.maximum(t[2:] - t[:-2], 1e-300)
-        guess, doubt = np.zeros((2, len(total)))
-        guess[inner] = left * means[:-3] + (1 - left) * means[2:-1]
-        doubt[inner] = left**2 / total[:-3] + (1 - left) ** 2 / total[2:-1]
-        guess[[0, -2]], doubt[[0, -2]] = means[[1, -3]], 1 / total[[1, -3]]
-        own = weights / total[self.site]
-        is_tied = (own < 0.9) & (self.site < len(self.x))
-        return (
-            residuals - np.where(is_tied, means[self.site], guess[self.site]),
-            np.where(is_tied, 1 - own, 1 + weights * doubt[self.site]),
+        """Each row's miss of its ties or its neighbours, over its deviation, and its
+        variance over the row's own. Little of any curve is left in them."""
+        total = self._sum(weights)
+        means = self._sum(weights * residuals) / total
+        misses, variances = neighbour_misses(self.design.t, means, total)
+        guess, doubt = np.append(means - misses, 0), np.append(variances - 1 / total, 0)
+        own = weights / np.append(total, np.inf)[self.site]
+        is_tied = (own < 0.9) & (own > 0)
+        misses = residuals - np.where(
+            is_tied, np.append(means, 0)[self.site], guess[self.site]
         )
+        sizes = np.where(is_tied, 1 - own, 1 + weights * doubt[self.site])
+        return misses * np.sqrt(weights / sizes), sizes

@@ -181,7 +181,7 @@ def _smooth(steady: Steady, design: Design, y: Floats, precision: Floats) -> Flo
 
 
 def _wavelets(design: Design, sites: Sites, pilot: Floats, taps: Floats) -> Candidate:
-    grid, knots = Grid(design.t, taps), design.at_knots(design.t)
+    grid, knots = Grid(design.stretched, taps), design.at_knots(design.stretched)
     prior = learn_prior(grid, grid.close(knots, pilot), sites.calm, sites.nominal)
     cost = CHOOSING_COST + ADAPTING_COST * prior.freedom
     fitting = sites.log_likelihood(grid.at_sites(prior.curve))

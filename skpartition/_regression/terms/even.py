@@ -7,7 +7,8 @@ import numpy as np
 from scipy import ndimage
 
 from ..._typing import Floats, Integers
-from ..joint import Posterior, solve_and_learn
+from ..joint import solve_and_learn
+from ..posterior import Equations, TallPosterior
 from .basis import Axis
 from .priors import Prior
 from .sites import Sites
@@ -21,6 +22,9 @@ SLOPE_WINDOW = 7  # differences, whose median is the slope
 TRIAL_ODDS, ADDING_ODDS = 0.003, 1.0
 TRIAL_FREEDOM = 20  # that the bends must have for that
 MOST_PASSES, LEARNING = 8, 2
+# A curve is no sum of steps, and more of them only take time, if the bins' mean squared
+# misfit exceeds the noise's by the first number, and two passes left the second share.
+LASTING, SLOW = 0.7, 0.55
 N_CUTS = 128  # gaps that are searched evenly; those near a known step always are
 NEARBY = np.unique(np.geomspace(1, 2**20, 50).astype(np.intp)) - 1
 VAGUE = 100.0  # the prior variance of the constant
@@ -32,20 +36,25 @@ class Bins:
 
     cuts: Integers
     edges: Integers
-    middles: Integers
+    middles: Integers  # by weight
     smooth: Floats  # a constant and the smooth functions, at the middles
 
     @classmethod
-    def around(cls, steps: Steps, likely: Integers, x: Floats, smooth: Axis) -> "Bins":
+    def around(
+        cls, steps: Steps, likely: Integers, x: Floats, weights: Floats, smooth: Axis
+    ) -> "Bins":
         n = len(x)
         cuts = np.arange(1, n)
         if n > 2 * N_CUTS:
             nearby = NEARBY[n / N_CUTS > NEARBY]
             near = np.add.outer(steps.centres(), np.append(-nearby, nearby))
-            cuts = np.union1d(likely, near)
-            cuts = cuts[(cuts > 0) & (cuts < n)]
+            is_cut = np.zeros(n + 1, bool)
+            is_cut[likely] = is_cut[near.clip(0, n)] = True
+            cuts = cuts[is_cut[1:n]]
         edges = np.concatenate([[0], cuts, [n]])
-        middles = (edges[:-1] + edges[1:]) // 2
+        before = np.append(0, np.cumsum(weights))
+        halves = (before[edges[:-1]] + before[edges[1:]]) / 2
+        middles = np.searchsorted(before[1:], halves).clip(edges[:-1], edges[1:] - 1)
         table = np.column_stack([np.ones(len(middles)), smooth.at(x[middles])])
         return cls(cuts, edges, middles, table)
 
@@ -66,7 +75,7 @@ class Even:
     steps: Steps
     bins: Bins
     design: Floats  # at the bins
-    posterior: Posterior  # given the calm response
+    posterior: TallPosterior  # given the calm response
 
     @cached_property
     def curve(self) -> Floats:
@@ -92,8 +101,8 @@ class Even:
         """The posterior mean and variance at the knots."""
         y, weights = self.bins.gather(sites.y, sites.precision, sites.trend)
         weighted = self.design * weights[:, None]
-        fixed = [Prior(self.posterior.variances)]
-        posterior = solve_and_learn(weighted.T @ self.design, y @ weighted, fixed, 0)
+        equations = Equations(weighted.T @ self.design, y @ weighted)
+        posterior = equations.solve(self.posterior.variances)
         smooth, passed = self._parts(posterior.mean, knots)
         variances = np.sum((self.design @ posterior.root) ** 2, axis=1)
         halves = knots / 2, self.x / 2
@@ -126,21 +135,24 @@ def fit_even(
     steps = _sudden_changes(sites, most_steps) if steps is None else steps
     likely = _likely_cuts(sites)
     is_settled, freedom, odds = False, 0.0, TRIAL_ODDS
+    misfits: list[float] = []
     for done in range(MOST_PASSES + 1):
         if not is_settled and (not done or len(x) > 2 * N_CUTS):
-            bins = Bins.around(steps, likely, x, smooth)
+            bins = Bins.around(steps, likely, x, sites.nominal, smooth)
             y, weights = bins.gather(sites.calm, sites.nominal, sites.trend)
         design = np.hstack([bins.smooth, steps.passed(bins.middles)])
         weighted = design * weights[:, None]
         blocks = [Prior(np.full(1, VAGUE)), *priors, Prior(steps.variances)]
+        equations = Equations(weighted.T @ design, y @ weighted)
         posterior = solve_and_learn(
-            weighted.T @ design,
-            y @ weighted,
-            blocks,
-            LEARNING if len(steps) or done else 0,
+            equations, blocks, LEARNING * bool(len(steps) or done)
         )
         freedom, earlier = np.sum(1 - posterior.unlearnt), freedom
         if (is_settled and abs(freedom - earlier) < 1) or done == MOST_PASSES:
+            break
+        residuals = y - design @ posterior.mean
+        misfits.append(weights @ residuals**2 / len(y) - 1)
+        if done > 1 and misfits[-1] > max(LASTING, SLOW * misfits[-3]):
             break
         split = bins.smooth.shape[1]
         loadings, roots = _after(weighted) @ posterior.root, posterior.root[split:]
@@ -148,7 +160,7 @@ def fit_even(
         scan = Scan(
             bins.cuts,
             _after(weights) - np.einsum("ij,ij->i", loadings, loadings),
-            _after(weights * (y - design @ posterior.mean)),
+            _after(weights * residuals),
             np.log(expected / len(x) * np.sqrt((bins.edges[2:] - bins.edges[:-2]) / 2)),
             loadings @ roots.T,
             posterior.mean[split:],
@@ -184,21 +196,22 @@ def _sudden_changes(sites: Sites, most: int) -> Steps:
 
 def _likely_cuts(sites: Sites) -> Integers:
     """In each of many short runs of sites, the gap whose two sides differ most."""
-    n = len(sites.y)
+    t, n = sites.t, len(sites.t)
     run = -(-n // N_CUTS)
     pulls, totals = (
-        np.cumsum(np.pad(a, (run + 1, 2 * run + N_CUTS)))
+        np.append(0, np.cumsum(a))
         for a in (sites.nominal * (sites.calm - sites.trend), sites.nominal)
     )
-    at = np.arange(N_CUTS * run) + run
+    first, last = np.searchsorted(t, t - run), np.searchsorted(t, t + run)
     least = 1e-12 * totals[-1]  # rounding can leave a light run no weight at all
-    left = np.maximum(totals[at] - totals[at - run], least)
-    right = np.maximum(totals[at + run] - totals[at], least)
-    change = (pulls[at + run] - pulls[at]) / right - (
-        pulls[at] - pulls[at - run]
-    ) / left
-    scores = (change**2 * left / (left + right) * right).reshape(N_CUTS, run)
-    return scores.argmax(axis=1) + run * np.arange(N_CUTS)
+    left = np.maximum(totals[:-1] - totals[first], least)
+    right = np.maximum(totals[last] - totals[:-1], least)
+    change = (pulls[last] - pulls[:-1]) / right - (pulls[:-1] - pulls[first]) / left
+    scores = change**2 * left / (left + right) * right
+    starts = np.flatnonzero(np.diff(t // run, prepend=-1))
+    tops = np.repeat(np.maximum.reduceat(scores, starts), np.diff(starts, append=n))
+    best = np.flatnonzero(scores == tops)
+    return best[np.searchsorted(best, starts)]
 
 
 def _after(values: Floats) -> Floats:

@@ -12,13 +12,14 @@ from .term import Term
 MOST_FUNCTIONS = 14
 STEP = 1.5  # how fine a step counts as: just after the lines
 DECAYS = (6.0, 2.5, 0.7)  # powers of the frequency by which a side's variances fall
+LEAST_SIZE = 0.2  # lest a step that few rows have passed be magnified
 RIDGE = 1e-3  # on the main effects, which the columns may all but share
 CENTRING_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """What one column brings to a pair: functions of unit variance, coarsest first."""
+    """What one column brings to a pair: functions of about unit size, coarsest first."""
 
     axis: Axis
     places: Places
@@ -30,7 +31,7 @@ class Side:
 
 
 def make_side(X: Floats, term: Term, steps: Axis | None) -> Side:
-    """From a column's own term, and from any steps."""
+    """From a column's category or smooth term, and from any steps."""
     kinds = np.repeat(
         [p.kind for p in term.priors], [len(p.variances) for p in term.priors]
     )
@@ -52,10 +53,10 @@ def make_side(X: Floats, term: Term, steps: Axis | None) -> Side:
     places = axis.locate(X)
     sizes = np.sqrt(places.shares(len(knots) + 1) @ axis.table**2)
     kept = sizes > 1e-2  # the rest lie between the values that the column takes
-    axis = axis.select(kept)
+    axis, waves = axis.select(kept), waves[order][kept]
     if "category" not in kinds:
-        axis = replace(axis, table=axis.table / sizes[kept])
-    return Side(axis, places, waves[order][kept])
+        axis = replace(axis, table=axis.table / np.maximum(sizes[kept], LEAST_SIZE))
+    return Side(axis, places, waves)
 
 
 def pair_term(first: Side, second: Side, size: int) -> Term:
@@ -70,10 +71,12 @@ def pair_term(first: Side, second: Side, size: int) -> Term:
     raw = Product(axes[0], axes[1], factors, np.zeros((n_mains, factors.shape[1])))
     places = first.places, second.places
 
-    rows = slice(None, None, 1 + len(first.places.left) // CENTRING_ROWS)
-    both = raw.sides(places, rows)
-    products = np.empty((len(both), raw.width))
-    raw.fill(places, rows, products)
+    every = 1 + len(first.places.left) // CENTRING_ROWS
+    sample = [
+        Places(p.left[::every].copy(), p.fraction[::every].copy()) for p in places
+    ]
+    both = raw.sides((sample[0], sample[1]), slice(None))
+    products = both[:, 1 + factors[0]] * both[:, 1 + axes[0].width + factors[1]]
     ridge = RIDGE * len(both) * np.diag(np.arange(n_mains) > 0)
     mains = np.linalg.solve(both.T @ both + ridge, both.T @ products)
 

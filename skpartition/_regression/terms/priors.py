@@ -6,12 +6,12 @@ fine ones, times an amplitude. One more candidate says that the block is idle.
 
 from dataclasses import dataclass
 from functools import cache
-from math import log
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from ..._typing import Floats
-from ._candidates import average
+from ._candidates import N_LANES, learn
 
 # Variances that a block may add to y, whose own is 1. Only collinear columns need
 # those above 1, so they are given less and less weight.
@@ -20,7 +20,6 @@ COLLINEAR_DECAY, LEAST_AMPLITUDES = 0.25, 9
 FAINTEST = 2.0  # in variances of the mean of y; fainter blocks count as idle
 SMOOTH_CUTS = (1.5, 2.2, 3.3, 5, 7.5, 11, 17, 25, 38)  # of squared exponential spectra
 MATERN = ((1, 1), (1, 2), (3, 2), (8, 2), (2, 3), (5, 3))  # corner and power
-EM_STEPS = 8
 
 
 @dataclass(eq=False)
@@ -48,57 +47,51 @@ def curve_shapes(size: int) -> Floats:
     return shapes / shapes.sum(axis=1, keepdims=True)
 
 
-def learn_priors(
-    priors: list[Prior], precision: Floats, pull: Floats, total_precision: float
-) -> Floats:
-    """Variances that shrink each coefficient as much as the candidates do on average.
+class Learner:
+    """Some priors, whose coefficients follow one another, laid out for the kernel."""
 
-    ``precision`` and ``pull`` are the readings of all the coefficients, in order.
-    """
-    count = max(int(np.sum(AMPLITUDES * total_precision > FAINTEST)), LEAST_AMPLITUDES)
-    wanted = np.concatenate([prior.variances for prior in priors])
-    kinds: dict[str, dict[int, list[tuple[Prior, int]]]] = {}
-    start = 0
-    for prior in priors:
-        if prior.shapes is not None:
-            alike = kinds.setdefault(prior.kind, {}).setdefault(id(prior.shapes), [])
-            alike.append((prior, start))
-        start += len(prior.variances)
+    def __init__(self, priors: list[Prior], total_precision: float) -> None:
+        self.priors = priors
+        self.variances = np.concatenate([prior.variances for prior in priors])
+        self.edges = [0, *accumulate(len(prior.variances) for prior in priors)]
+        kinds: dict[str, int] = {}
+        blocks, tables, offset = [], [np.zeros(0)], 0
+        for k, prior in enumerate(priors):
+            if prior.shapes is not None:
+                kind = kinds.setdefault(prior.kind, len(kinds))
+                blocks.append((kind, self.edges[k], offset, *prior.shapes.shape, k))
+                tables.append(prior.shapes.ravel())
+                offset += prior.shapes.size
+        self.blocks = np.array(sorted(blocks), np.intp).reshape(-1, 6)
+        self.shapes, self.costs = np.concatenate(tables), np.zeros(0)
+        count = int(np.count_nonzero(AMPLITUDES * total_precision > FAINTEST))
+        self.grid = _grid(max(count, LEAST_AMPLITUDES))
 
-    for groups in kinds.values():
-        weighed = []
-        for members in groups.values():
-            shapes = np.ascontiguousarray(members[0][0].shapes)
-            places = np.add.outer([at for _, at in members], np.arange(shapes.shape[1]))
-            s, q = precision[places], pull[places]
-            weighed.append(
-                (members, places, s, q, *average(s, q, shapes, *_grid(count)))
-            )
-        rate = _busy_rate(np.concatenate([group[4] for group in weighed]))
-        for members, places, s, q, log_factor, (gained, kept) in weighed:
-            log_evidence = np.logaddexp(log(rate) + log_factor, log(1 - rate))
-            idle = np.exp(log(1 - rate) - log_evidence)[:, None]
-            new = wanted[places] = (1 - idle) * gained / (idle + (1 - idle) * kept)
-            spread = 1 + new * s
-            own = (new * q**2 / spread - np.log(spread)).sum(axis=1) / 2
-            for (prior, _), cost in zip(members, log_evidence - own, strict=True):
-                prior.log_occam = min(cost, 0.0)
-    return wanted
+    def learn(self, precision: Floats, pull: Floats) -> Floats:
+        """From the readings of all the coefficients, variances that shrink each as much
+        as the candidates do on average."""
+        wanted = self.variances.copy()
+        self.costs = learn(
+            precision, pull, self.blocks, self.shapes, *self.grid, wanted
+        )
+        return wanted
+
+    def keep(self, variances: Floats) -> None:
+        """Write those variances, and what learning cost, into the priors."""
+        for prior, (start, stop) in zip(self.priors, pairwise(self.edges), strict=True):
+            prior.variances = variances[start:stop]
+        for k, cost in zip(
+            self.blocks[:, -1].tolist(), self.costs.tolist(), strict=False
+        ):
+            self.priors[k].log_occam = cost
 
 
 @cache
 def _grid(count: int) -> tuple[Floats, Floats]:
-    """The first amplitudes, and their log probabilities."""
+    """The first amplitudes and their log probabilities, padded to fill the lanes."""
     odds = np.minimum(1, AMPLITUDES[:count] ** -COLLINEAR_DECAY)
-    return AMPLITUDES[:count], np.log(odds / odds.sum())
-
-
-def _busy_rate(log_factors: Floats) -> float:
-    """The share of blocks that are not idle, given each one's Bayes factor."""
-    if len(log_factors) == 1:
-        return 0.5
-    factors, rate = np.exp(log_factors.clip(-30, 30)), 0.5
-    for _ in range(EM_STEPS):
-        busy = rate * factors / (rate * factors + 1 - rate)
-        rate = (busy.sum() + 0.5) / (len(factors) + 1)
-    return float(rate)
+    padding = 0, -count % N_LANES
+    return (
+        np.pad(AMPLITUDES[:count], padding),
+        np.pad(np.log(odds / odds.sum()), padding, constant_values=-np.inf),
+    )

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..._typing import Floats, Integers, Mask
-from ..wavelets.design import sum_by
+from ..._typing import Floats, Mask
+from ..wavelets.design import Design, sum_by
 
 WINDOW = 7  # sites whose median and spread say what is ordinary
 ORDINARY = 3.0  # deviations
@@ -34,10 +34,11 @@ class Sites:
     calm: Floats
     nominal: Floats
     trend: Floats  # a smooth curve near y
+    t: Floats  # the warped sites
 
     def less(self, curve: Floats) -> "Sites":
         y, calm, trend = self.y - curve, self.calm - curve, self.trend - curve
-        return Sites(y, self.precision, calm, self.nominal, trend)
+        return Sites(y, self.precision, calm, self.nominal, trend, self.t)
 
     def log_likelihood(self, curve: Floats | float) -> float:
         """Of the calm response, up to a constant."""
@@ -45,16 +46,15 @@ class Sites:
 
 
 def gather(
-    site: Integers,
     residuals: Floats,
     precision: Floats,
     nominal: Floats,
     curve: Floats,
     trend: Floats,
-    t: Floats,
+    design: Design,
 ) -> Sites:
     """Rows' residuals about ``curve`` as sites, less the rows past the last."""
-    n = len(curve)
+    site, n = design.site, len(curve)
     total, nominal_total = sum_by(site, precision)[:n], sum_by(site, nominal)[:n]
     mean = calm = sum_by(site, precision * residuals)[:n] / total
     is_crowded = np.bincount(site)[:n] >= CROWD
@@ -69,7 +69,7 @@ def gather(
     y, calm = curve + mean, curve + calm
     if n >= WINDOW and not is_crowded.all():
         is_wild = total < 1e-9 * nominal_total
-        gaps = np.diff(t)
+        gaps = np.diff(design.stretched)
         room = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
         noise = np.maximum(
             room / max(NEIGHBOURING, NEIGHBOURING_SHARE * n), 1
@@ -79,7 +79,7 @@ def gather(
         is_peak = _peaks(calm, excess, nominal_total, gaps, is_wild, is_crowded)
         calm = calm - (excess - excess.clip(-limits, limits)) * ~(is_crowded | is_peak)
         total = np.where(is_peak, np.maximum(total, nominal_total), total)
-    return Sites(y, total, calm, nominal_total, trend)
+    return Sites(y, total, calm, nominal_total, trend, design.t)
 
 
 def _standing_out(y: Floats) -> tuple[Floats, Floats]:

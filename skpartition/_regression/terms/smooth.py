@@ -12,14 +12,19 @@ from .term import Term
 
 CORNER = 2.5  # half-waves, in the spectrum whose principal functions are the bends
 SPARE_BENDS = 2  # beyond the number of values, for the doubt between them
-# The power by which that spectrum falls, and the weight of the whole range beside the
-# data's. The first suits a lone, even design; elsewhere the ends must stay tame.
-SUPPLE, TAME = (5, 0.02), (3, 0.5)
+# The power by which it falls. The first draws a smooth curve with fewer bends. The
+# second swings less at the ends, which matters once a pair multiplies the swings.
+SUPPLE, TAME = 5, 3
+EMPTY = (
+    0.5  # the weight of the whole range beside the data's, which keeps the ends tame
+)
 ONE = np.ones((1, 1))
 ONE.flags.writeable = False
 
 
-def smooth_term(X: Floats, feature: int, period: float, n_bends: int) -> Term:
+def smooth_term(
+    X: Floats, feature: int, period: float, n_bends: int, order: int = SUPPLE
+) -> Term:
     """Nothing here depends on y or on the weights."""
     column = X[:, feature]
     x, counts = np.unique(column[~np.isnan(column)], return_counts=True)
@@ -42,10 +47,7 @@ def smooth_term(X: Floats, feature: int, period: float, n_bends: int) -> Term:
         lines = [t, _unit(knots)] if is_bent and len(x) > 2 else [_unit(knots)]
         blocks += [(_standardise(line, shares)[:, None], ONE, "line") for line in lines]
         if size := min(n_bends, len(x) - 2 + SPARE_BENDS) * (len(x) > 2):
-            style = SUPPLE if X.shape[1] == 1 and not is_bent else TAME
-            blocks.append(
-                (_bends(t, shares, size, *style), curve_shapes(size), "bends")
-            )
+            blocks.append((_bends(t, shares, size, order), curve_shapes(size), "bends"))
     tables = [np.pad(table, ((0, 1), (0, 0))) for table, _, _ in blocks]
     priors = [Prior.among(shapes, kind) for _, shapes, kind in blocks]
     if gap_share and len(x):
@@ -80,13 +82,13 @@ def _even_bends(size: int, order: int) -> Axis:
     )
 
 
-def _bends(t: Floats, shares: Floats, size: int, order: int, empty: float) -> Floats:
+def _bends(t: Floats, shares: Floats, size: int, order: int) -> Floats:
     """Bends that are nearly orthonormal over the data, and so can be judged apart.
 
     Empty stretches are given some weight too, or the bends would grow wild in them.
     """
     table = np.column_stack([np.ones(len(t)), t, _even_bends(size, order).at(t)])
-    weights = (shares + empty * np.gradient(t)) / (1 + empty)
+    weights = (shares + EMPTY * np.gradient(t)) / (1 + EMPTY)
     gram = (table.T * weights) @ table
     gram += 1e-9 * np.diag(gram.diagonal())
     bends = table @ np.linalg.inv(np.linalg.cholesky(gram))[2:].T

@@ -1,18 +1,28 @@
 """A term, and the design matrix of several, built a block of rows at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from functools import reduce
+from itertools import accumulate, chain, starmap
+from operator import iadd
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ..._parallel import row_chunks
-from ..._typing import Floats
-from ..joint import Posterior
+from ..._parallel import ordered_map, row_chunks
+from ..._typing import Floats, Mask
+from ..joint import AnyEquations
+from ..posterior import Equations, Posterior, WideEquations, times_triangle
 from .priors import Prior
 
 BLOCK_VALUES = 2**19  # of the design matrix at a time, so that it stays in the cache
 LEAST_ROWS = 1024  # in a block; fewer would leave BLAS waiting on the Gram matrix
+# Tasks that share the blocks, and values that their Gram matrices may hold in all
+MOST_TASKS, TASK_VALUES = 16, 2**22
+WIDE, LEAST_WIDE = 2, 200  # coefficients for each row, and in all, to solve by the rows
+
+Result = TypeVar("Result")
+Blocks = Iterator[tuple[slice, Floats]]
 
 
 @dataclass(eq=False)
@@ -37,7 +47,7 @@ class Term:
 
 def spans(bases: list[Any]) -> list[slice]:
     """Where each basis stands among the columns of the design, after the intercept."""
-    edges = np.cumsum([1] + [basis.width for basis in bases]).tolist()
+    edges = list(accumulate((basis.width for basis in bases), initial=1))
     return list(map(slice, edges[:-1], edges[1:]))
 
 
@@ -46,39 +56,70 @@ def share_out(terms: list[Term], coefficients: Floats) -> None:
         term.coefficients = coefficients[span]
 
 
-def blocks(
-    bases: list[Any], places: list[Any], n_rows: int, overlap: int = 0
-) -> Iterator[tuple[slice, Floats]]:
-    """Blocks of the design matrix, each from ``overlap`` rows before the last's end."""
+def map_blocks(
+    function: Callable[[Blocks], Result],
+    bases: list[Any],
+    places: list[Any],
+    n_rows: int,
+    n_jobs: int | None,
+    overlap: int = 0,
+) -> list[Result]:
+    """Apply ``function`` to each of a few series of blocks of the design matrix.
+
+    A block starts ``overlap`` rows before the last one's end, and may be overwritten.
+    """
     columns = spans(bases)
     width = columns[-1].stop if columns else 1
-    for chunk in row_chunks(n_rows, max(BLOCK_VALUES // width, LEAST_ROWS)):
-        rows = slice(max(chunk.start - overlap, 0), chunk.stop)
-        block = np.empty((rows.stop - rows.start, width))
-        block[:, 0] = 1
-        for basis, place, span in zip(bases, places, columns, strict=True):
-            basis.fill(place, rows, block[:, span])
-        yield rows, block
+    chunks = row_chunks(n_rows, max(BLOCK_VALUES // width, LEAST_ROWS))
+
+    def blocks(series: list[slice]) -> Blocks:
+        for chunk in series:
+            rows = slice(max(chunk.start - overlap, 0), chunk.stop)
+            block = np.empty((rows.stop - rows.start, width))
+            block[:, 0] = 1
+            for basis, place, span in zip(bases, places, columns, strict=True):
+                basis.fill(place, rows, block[:, span])
+            yield rows, block
+
+    n_tasks = min(len(chunks), MOST_TASKS, max(TASK_VALUES // width**2, 2))
+    tasks = [blocks(chunks[k::n_tasks]) for k in range(n_tasks)]
+    return ordered_map(function, tasks, n_jobs)
 
 
 def normal_equations(
-    terms: list[Term], response: Floats, precision: Floats, correlation: float = 0.0
-) -> tuple[Floats, Floats]:
-    """Phi' W Phi and Phi' W y, for errors that follow an AR(1) process."""
-    gram: Any = 0.0
-    pulls: Any = 0.0
-    roots, overlap = np.sqrt(precision)[:, None], int(correlation != 0)
+    terms: list[Term],
+    response: Floats,
+    precision: Floats,
+    correlation: float = 0.0,
+    n_jobs: int | None = 1,
+) -> AnyEquations:
+    """For errors that follow an AR(1) process."""
+
+    def weigh(rows: slice, block: Floats) -> tuple[Floats, Floats]:
+        roots = np.sqrt(precision[rows])
+        block *= roots[:, None]
+        targets, first = response[rows] * roots, min(rows.start, 1)
+        if not correlation:
+            return block, targets
+        return _whiten(block, correlation)[first:], _whiten(targets, correlation)[
+            first:
+        ]
+
+    def add_up(blocks: Blocks) -> tuple[Floats, Floats]:
+        gram: Any = 0.0
+        pull: Any = 0.0
+        for block, targets in starmap(weigh, blocks):
+            gram += block.T @ block
+            pull += targets @ block
+        return gram, pull
+
     bases, places = [t.basis for t in terms], [t.places for t in terms]
-    for rows, block in blocks(bases, places, len(precision), overlap):
-        block *= roots[rows]
-        targets = response[rows] * roots[rows, 0]
-        if correlation:
-            block, targets = (
-                _whiten(a, correlation)[min(rows.start, 1) :] for a in (block, targets)
-            )
-        gram += block.T @ block
-        pulls += block.T @ targets
-    return gram, pulls
+    design = bases, places, len(precision), n_jobs, int(correlation != 0)
+    if sum(basis.width for basis in bases) > max(WIDE * len(precision), LEAST_WIDE):
+        parts = map_blocks(lambda blocks: list(starmap(weigh, blocks)), *design)
+        return WideEquations(*map(np.concatenate, zip(*chain(*parts), strict=True)))
+    grams, pulls = zip(*map_blocks(add_up, *design), strict=True)
+    return Equations(reduce(iadd, grams), reduce(iadd, pulls))
 
 
 def _whiten(rows: Floats, correlation: float) -> Floats:
@@ -86,25 +127,53 @@ def _whiten(rows: Floats, correlation: float) -> Floats:
     return rows
 
 
-def design_sums(terms: list[Term], weights: Floats) -> Floats:
+def design_sums(terms: list[Term], weights: Floats, n_jobs: int | None) -> Floats:
     """Phi' w."""
-    parts = blocks([t.basis for t in terms], [t.places for t in terms], len(weights))
-    return np.sum([weights[rows] @ block for rows, block in parts], axis=0)
+
+    def add_up(blocks: Blocks) -> Floats:
+        return np.sum([weights[rows] @ block for rows, block in blocks], axis=0)
+
+    bases, places = [t.basis for t in terms], [t.places for t in terms]
+    return np.sum(map_blocks(add_up, bases, places, len(weights), n_jobs), axis=0)
 
 
 def fitted_covariances(
-    terms: list[Term], posterior: Posterior, n_rows: int, lagged: bool
+    terms: list[Term],
+    posterior: Posterior,
+    used: Mask,
+    n_rows: int,
+    n_lags: int,
+    n_jobs: int | None,
 ) -> Floats:
-    """The posterior variance of each row's sum, and its covariance with the last."""
-    used = posterior.in_use
-    bases = [
-        t.basis.select(used[s])
-        for t, s in zip(terms, spans([t.basis for t in terms]), strict=True)
-    ]
-    root, out = posterior.root_of(used), np.zeros((2, n_rows))
-    for rows, block in blocks(bases, [t.places for t in terms], n_rows, int(lagged)):
-        loadings = block @ root
-        out[0, rows] = np.einsum("ij,ij->i", loadings, loadings)
-        if lagged:
-            out[1, rows][1:] = np.einsum("ij,ij->i", loadings[1:], loadings[:-1])
+    """The posterior variance of each row's sum, and with one lag its covariance with
+    the row before's, of shape (1 + n_lags, n_rows). Only ``used`` coefficients
+    count."""
+    whole = [term.basis for term in terms]
+    bases = [b.select(used[s]) for b, s in zip(whole, spans(whole), strict=True)]
+    spread, out = posterior.spreader(used), np.zeros((1 + n_lags, n_rows))
+
+    def fill(blocks: Blocks) -> None:
+        for rows, block in blocks:
+            left, right = spread(block)
+            first = min(rows.start, n_lags)  # that row is another block's
+            out[0, rows][first:] = np.einsum("ij,ij->i", left[first:], right[first:])
+            if n_lags:
+                out[1, rows][1:] = np.einsum("ij,ij->i", left[1:], right[:-1])
+
+    map_blocks(fill, bases, [t.places for t in terms], n_rows, n_jobs, n_lags)
+    np.maximum(out[0], 0, out=out[0])
+    return out
+
+
+def sum_variances(bases: list[Any], root: Floats, X: Floats) -> Floats:
+    """The variance of the sum at each row of X, given the lower triangular root of the
+    covariance of the intercept and the coefficients."""
+    out = np.empty(len(X))
+
+    def fill(blocks: Blocks) -> None:
+        for rows, block in blocks:
+            loadings = times_triangle(block, root)
+            out[rows] = np.einsum("ij,ij->i", loadings, loadings)
+
+    map_blocks(fill, bases, [basis.locate(X) for basis in bases], len(X), 1)
     return out

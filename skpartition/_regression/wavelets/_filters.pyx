@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from libc.string cimport memcpy
+
 from ..._vector cimport vector_void
 
 
@@ -25,6 +27,8 @@ cdef vector_void add_filtered(
     cdef double wrapped[BLOCK + 2 * LONGEST]
     cdef double sums[BLOCK]
     cdef const double* window
+    cdef const double* at
+    cdef double a, b, c, d
     cdef Py_ssize_t reach = (n_taps - 1) * max(stride, -stride)
     cdef Py_ssize_t back = reach if stride < 0 else 0
     cdef Py_ssize_t block, start, size, first, i, t
@@ -34,15 +38,25 @@ cdef vector_void add_filtered(
         first = wrap(start + shift - back, n)
         window = signal + first
         if first + size + reach > n:
-            for i in range(size + reach):
-                wrapped[i] = signal[first]
-                first = first + 1 if first + 1 < n else 0
+            i = 0
+            while i < size + reach:
+                t = min(size + reach - i, n - first)
+                memcpy(wrapped + i, signal + first, t * sizeof(double))
+                i, first = i + t, 0
             window = wrapped
         for i in range(size):
             sums[i] = out[start + i]
-        for t in range(n_taps):
+        for t in range(n_taps % 4):
             for i in range(size):
                 sums[i] += taps[t] * window[back + t * stride + i]
+        for t in range(n_taps % 4, n_taps, 4):  # four at a time saves loads and stores
+            a, b, c, d = taps[t], taps[t + 1], taps[t + 2], taps[t + 3]
+            at = window + back + t * stride
+            for i in range(size):
+                sums[i] = (
+                    sums[i] + a * at[i] + b * at[i + stride]
+                    + c * at[i + 2 * stride] + d * at[i + 3 * stride]
+                )
         for i in range(size):
             out[start + i] = sums[i]
 

@@ -1,5 +1,6 @@
 """One column of X: its distinct values, their warp, and the knots of its curve."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -42,6 +43,22 @@ class Interpolation:
         totals[1:] += sum_by(self.index, right, self.size - 1)
         return totals
 
+    def gram(self, weights: Floats) -> Callable[[Floats], Floats]:
+        """The map ``transpose(weights * self(values))``, which is tridiagonal."""
+        beside = weights * self.fraction * (1 - self.fraction)
+        beside, totals = (
+            sum_by(self.index, beside, self.size - 1),
+            self.transpose(weights),
+        )
+
+        def apply(values: Floats) -> Floats:
+            result, flows = totals * values, beside * (values[1:] - values[:-1])
+            result[:-1] += flows
+            result[1:] -= flows
+            return result
+
+        return apply
+
     def matrix(self) -> sparse.csr_array:
         entries = np.column_stack([1 - self.fraction, self.fraction]).ravel()
         columns = np.column_stack([self.index, self.index + 1]).ravel()
@@ -56,11 +73,20 @@ class Design:
     x: Floats  # the sites: sorted and distinct
     u: Floats  # G(x)
     site: Integers  # of each row
+    lengths: Integers | None = None  # the values in each site, if it is a run of them
 
     @cached_property
     def t(self) -> Floats:
         """The warped sites, one unit apart on average."""
         return positions(self.u)
+
+    @cached_property
+    def stretched(self) -> Floats:
+        """t, stretched where runs are short, so that wavelets are narrow there."""
+        if self.lengths is None:
+            return self.t
+        gaps = np.diff(self.u) / (self.lengths[1:] + self.lengths[:-1])
+        return positions(np.append(0, gaps.cumsum()))
 
     @cached_property
     def unit_x(self) -> Floats:
@@ -73,8 +99,8 @@ class Design:
         """From the sites to the knots: the sites and points between them."""
         n = len(self.x)
         density = max(KNOTS_PER_GAP, LEAST_KNOTS / n)
-        pieces = np.maximum(np.ceil(np.diff(self.t) * density - 1e-6), 1).astype(
-            np.intp
+        pieces = (
+            np.ceil(np.diff(self.stretched) * density - 1e-6).clip(1).astype(np.intp)
         )
         index = np.repeat(np.arange(n - 1), pieces)
         rank = np.arange(len(index)) - (np.cumsum(pieces) - pieces)[index]

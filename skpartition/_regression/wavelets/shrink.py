@@ -69,21 +69,46 @@ class WaveletPrior:
 
     def posterior(self, y: Floats, precision: Floats) -> tuple[Floats, Floats]:
         """The mean and the variance on the cells."""
-        grid, beneath = self.grid, self.grid.precisions(precision)
-        curve = _refit(grid, self.curve, y, precision, self.variances, beneath)
-        return curve, grid.blur.synthesise(1 / (1 / self.variances + beneath))
+        data = Data(self.grid, y, precision)
+        variances = 1 / (1 / self.variances + data.beneath)
+        return data.refit(self.curve, self.variances), self.grid.blur.synthesise(
+            variances
+        )
+
+
+class Data:
+    """What the sites say of a curve on the cells."""
+
+    def __init__(self, grid: Grid, y: Floats, precision: Floats) -> None:
+        self.frame, self.beneath = grid.frame, grid.precisions(precision)
+        self.gram = grid.at_sites.gram(precision)
+        self.pull = grid.at_sites.transpose(precision * y)
+
+    def refit(self, curve: Floats, variances: Floats) -> Floats:
+        """From that curve towards the posterior mean under those prior variances."""
+        prior_precisions = 1 / variances
+        posterior_variances = 1 / (prior_precisions + self.beneath)
+
+        def hessian(change: Floats) -> Floats:
+            return self.gram(change) + self.frame.scale(change, prior_precisions)
+
+        def shrinkage(gradient: Floats) -> Floats:
+            return self.frame.scale(gradient, posterior_variances)
+
+        return conjugate_gradients(hessian, shrinkage, self.pull, curve, STEPS)
 
 
 def learn_prior(
     grid: Grid, start: Floats, y: Floats, precision: Floats
 ) -> WaveletPrior:
     """From a curve that follows y closely, weak coefficients fade with each pass."""
-    beneath, curve = grid.precisions(precision), start
+    data = Data(grid, y, precision)
+    beneath, curve = data.beneath, start
     floor = LEAST_PRIOR / np.maximum(beneath, np.median(beneath))
     for _ in range(PASSES):
         energy = ndimage.correlate1d(grid.frame.analyse(curve) ** 2, NEIGHBOURS)
         variances = energy + floor
-        curve = _refit(grid, curve, y, precision, variances, beneath)
+        curve = data.refit(curve, variances)
     ratios, shares = variances * beneath, grid.shares()
     freedom = float(shares @ (ratios / (1 + ratios)))
     log_occam = float(-(shares @ np.log1p(ratios) + freedom) / 2)
@@ -94,29 +119,6 @@ def learn_prior(
         max(freedom - float(shares @ (floor * beneath)), 0.0),
         log_occam,
     )
-
-
-def _refit(
-    grid: Grid,
-    curve: Floats,
-    y: Floats,
-    precision: Floats,
-    variances: Floats,
-    beneath: Floats,
-) -> Floats:
-    frame, at_sites = grid.frame, grid.at_sites
-    prior_precisions = 1 / variances
-    posterior_variances = 1 / (prior_precisions + beneath)
-
-    def hessian(change: Floats) -> Floats:
-        likelihood = at_sites.transpose(precision * at_sites(change))
-        return likelihood + frame.scale(change, prior_precisions)
-
-    def shrinkage(gradient: Floats) -> Floats:
-        return frame.scale(gradient, posterior_variances)
-
-    pull = at_sites.transpose(precision * y)
-    return conjugate_gradients(hessian, shrinkage, pull, curve, STEPS)
 
 
 def conjugate_gradients(
