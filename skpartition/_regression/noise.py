@@ -18,9 +18,9 @@ SET_ASIDE = 1e-12  # the trust in a wild row
 MOST_FOLLOWED = 0.4
 MOST_CORRELATION = 0.995
 # Where the noise is faint, the model's own misfit is not. So many times the mean
-# variance is added for the weights, lest such rows rule the fit. Only a lone curve
-# through a continuous y fits well enough for the least.
-MISFIT, LEAST_MISFIT = 2.5, 1e-3
+# variance is added for the weights, lest such rows rule the fit: with several columns,
+# with one and a discrete y, and with one and a continuous y, where a curve fits best.
+MISFIT, DISCRETE_MISFIT, LEAST_MISFIT = 2.5, 1.0, 1e-3
 # If every held-out label is this near its mean, x decides them: they keep only so much
 # of their variance.
 SURE, DECIDED = 0.25, 0.1
@@ -66,8 +66,8 @@ class Noise:
         )
         self.is_known, self.level = known is not None, known or FIRST_LEVEL
         self.is_correlated, self.correlation = is_correlated, 0.0
-        is_faithful = data.X.shape[1] == 1 and not data.is_discrete
-        self.misfit = LEAST_MISFIT if is_faithful else MISFIT
+        alone = DISCRETE_MISFIT if data.is_discrete else LEAST_MISFIT
+        self.misfit = alone if data.X.shape[1] == 1 else MISFIT
         self.values = np.unique(y) if data.is_discrete else None
         self.is_labels, self.step = is_labels, outliers.least_step(y)
         self.x = data.X[:, 0] if data.X.shape[1] == 1 else None

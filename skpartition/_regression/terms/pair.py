@@ -19,7 +19,7 @@ CENTRING_ROWS = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """What one column brings to a pair: functions of about unit size, coarsest first."""
+    """What one column brings to a pair: functions of size about 1, coarsest first."""
 
     axis: Axis
     places: Places

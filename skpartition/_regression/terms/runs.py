@@ -61,8 +61,10 @@ def neighbour_misses(t: Floats, y: Floats, precision: Floats) -> tuple[Floats, F
     one, and the variance of that."""
     left = (np.diff(t[1:]) / np.maximum(t[2:] - t[:-2], 1e-300)).clip(0, 1)
     misses, variances = y.copy(), 1 / precision
-    misses[1:-1] -= left * y[:-2] + (1 - left) * y[2:]
-    variances[1:-1] += left**2 / precision[:-2] + (1 - left) ** 2 / precision[2:]
+    for side in slice(-2), slice(2, None):
+        misses[1:-1] -= left * y[side]
+        variances[1:-1] += left**2 / precision[side]
+        np.subtract(1, left, out=left)
     misses[[0, -1]] -= y[[1, -2]]
     variances[[0, -1]] += 1 / precision[[1, -2]]
     return misses, variances

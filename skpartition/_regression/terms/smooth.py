@@ -15,9 +15,7 @@ SPARE_BENDS = 2  # beyond the number of values, for the doubt between them
 # The power by which it falls. The first draws a smooth curve with fewer bends. The
 # second swings less at the ends, which matters once a pair multiplies the swings.
 SUPPLE, TAME = 5, 3
-EMPTY = (
-    0.5  # the weight of the whole range beside the data's, which keeps the ends tame
-)
+EMPTY = 0.5  # the weight of the whole range beside the data's; it keeps the ends tame
 ONE = np.ones((1, 1))
 ONE.flags.writeable = False
 
