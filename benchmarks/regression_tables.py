@@ -22,7 +22,7 @@ from skpartition import WarpedWaveletRegressor
 from .common import duration, figure, markdown, shape, timed
 
 MOST_ROWS = 4000
-# The target comes first. The tables from penguins on played no part in any choice.
+# The target comes first.
 TABLES = {
     "ggplot2 diamonds": "price carat cut color clarity",
     "datasets quakes": "depth lat long mag stations",

@@ -3,7 +3,10 @@
 from functools import partial
 
 import numpy as np
+import pywt
+from scipy import stats
 from scipy.interpolate import make_smoothing_spline
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.neighbors import KernelDensity
 from sklearn.tree import DecisionTreeRegressor
 
@@ -16,6 +19,12 @@ from .density_peers import bandwidth_search, fft_kde, scipy_kde
 from .regression_cases import doppler
 
 PEER_QUERIES = 200  # a kernel sum costs the same for each query, so a few will do
+
+DEMO_SIGNALS = {  # of PyWavelets
+    "3 piecewise signals": "Ramp Piece-Regular Piece-Polynomial",
+    "11 fast oscillations": "HiSine LoSine LinChirp TwoChirp QuadChirp MishMash "
+    "WernerSorrows HypChirps LinChirps Chirps Riemann",
+}
 
 # Each comparison yields (work, peer, our seconds, its seconds, the ratio wanted).
 
@@ -102,13 +111,38 @@ def regressor(rng, quick):
     x = (np.arange(1024) + rng.uniform(0.1, 0.9, 1024)) / 1024  # the spline needs gaps
     y, model = rng.normal(doppler(x), 0.07), WarpedWaveletRegressor()
     times = seconds(model.fit, x[:, None], y), seconds(make_smoothing_spline, x, y)
-    yield "Regressor fit, 1,024", "make_smoothing_spline", *times, 10
+    yield "Regressor fit, 1,024", "make_smoothing_spline", *times, 20
     (curve,) = model.components_
     for n in (1000, 1_000_000):
         at = rng.random(n)
         theirs = seconds(np.interp, at, curve.knots, curve.values)
         ours = seconds(model.predict, at[:, None])
         yield f"Regressor predict, {n:,}", "np.interp", ours, theirs, 1 / 3
+    for kind, names in DEMO_SIGNALS.items():
+        times = []
+        for name in names.split()[: 1 if quick else None]:
+            signal = pywt.data.demo_signal(name, len(x)).real
+            y = rng.normal(signal / signal.std(), 0.25)
+            ours = seconds(model.fit, x[:, None], y, budget=0.1)
+            times.append([ours, seconds(make_smoothing_spline, x, y)])
+        work = f"Regressor fit, 1,024, {kind}"
+        yield work, "make_smoothing_spline", *stats.gmean(times), 20
+
+
+def additive_table(n, d, rng):
+    X = rng.random((n, d))
+    return X, rng.normal(np.sin(9 * X[:, :3]).sum(axis=1), 0.3)
+
+
+def regressor_on_tables(rng, quick):
+    fit = WarpedWaveletRegressor().fit
+    boost = HistGradientBoostingRegressor(early_stopping=False).fit
+    table = additive_table(10_000 if quick else 50_000, 8, rng)
+    times = (seconds(function, *table, budget=2) for function in (fit, boost))
+    work = f"Regressor fit, {shape(*table[0].shape)}"
+    yield work, "HistGradientBoostingRegressor", *times, 1 / 4
+    times = (seconds(fit, *additive_table(1000, d, rng)) for d in (50, 5))
+    yield "Regressor fit, 1,000 by 50", "its own, 1,000 by 5", *times, 1 / 12
 
 
 def single_row(rng, quick):
@@ -129,7 +163,7 @@ def single_row(rng, quick):
 
 def report(quick):
     rows, rng = [], np.random.default_rng(0)
-    for compare in (boosted, sieve, kernel, regressor, single_row):
+    for compare in (boosted, sieve, kernel, regressor, regressor_on_tables, single_row):
         for work, peer, ours, theirs, wanted in compare(rng, quick):
             ratio = figure(theirs / ours)
             ratio = f"**{ratio}**" if theirs / ours < (wanted or 1) else ratio
