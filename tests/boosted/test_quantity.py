@@ -7,6 +7,9 @@ from scipy import signal, stats
 from sklearn.datasets import load_iris
 
 from skpartition import AdaptivePartitionDensity as Density
+from skpartition._density.boosted.observations import observe
+from skpartition._density.model import TrainingData
+from skpartition._density.recording import read_recording
 
 
 def divergence(model, law, rng):
@@ -212,3 +215,15 @@ def test_heaps_keep_their_shares(rng):
     rows = Density().fit(np.c_[x, rng.normal(x, 100)]).sample(100_000, 0, True)
     shares = [np.mean(values == sizes, axis=0) for values in (rows[:, :1], x)]
     assert_allclose(*shares, atol=0.006)
+
+
+def test_a_large_heap_is_in_every_fold(rng):
+    x = np.r_[rng.normal(size=300).repeat(5), np.repeat([-1.0, -0.5, 0, 0.5, 1], 90)]
+    X, bounds = (
+        rng.permutation(np.c_[x, rng.random(len(x))]),
+        np.tile([-np.inf, np.inf], (2, 1)),
+    )
+    data = TrainingData(X, np.ones(len(X)), bounds, np.zeros(2, int))
+    seen = observe(data, read_recording(data, None), rng)
+    x, is_held = seen.recorded[:, 0], seen.places < len(x) // 10
+    assert set(x[is_held]) & set(x[~is_held]) == {-1, -0.5, 0, 0.5, 1}

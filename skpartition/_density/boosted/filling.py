@@ -8,26 +8,28 @@ from .components import by_pattern
 from .query import Query, relative_weights
 from .warp import CHUNK_ROWS
 
-N_DRAWS = 128  # their mean adds under 0.5% to the error of a filled value
+# Their mean adds under 0.5% to the error of a filled value. Corrections make a draw ten
+# times as costly, and the fewer add about 1%.
+N_DRAWS, N_CORRECTED_DRAWS = 128, 32
 
 
 def expected_rows(query: Query, X: Floats, n_jobs: int | None) -> Floats:
     """Each gap's mean, its likeliest category, or its mean direction on a cycle."""
     gaps, filled = np.isnan(X), X.copy()
-    order = by_pattern(gaps)
+    n_draws = N_CORRECTED_DRAWS if query.warp.corrections else N_DRAWS
+    points, order = query.points(n_draws), by_pattern(gaps)
     order = order[gaps[order].any(axis=1)]
 
     def fill(chunk: slice) -> None:
         rows = order[chunk]
-        points = query.points(N_DRAWS)
-        Z, log_weights = query.draw(X[rows], points, N_DRAWS, True)
+        Z, log_weights = query.draw(X[rows], points, n_draws, True)
         draws, weights = query.rows_of(Z), relative_weights(log_weights)
         weights /= weights.sum(axis=1, keepdims=True)
         for j in np.flatnonzero(gaps[rows].any(axis=0)).tolist():
             lost = gaps[rows, j]
             filled[rows[lost], j] = _centre(query, j, draws[lost, :, j], weights[lost])
 
-    ordered_map(fill, row_chunks(len(order), CHUNK_ROWS // N_DRAWS), n_jobs)
+    ordered_map(fill, row_chunks(len(order), CHUNK_ROWS // n_draws), n_jobs)
     return filled
 
 

@@ -23,7 +23,7 @@ N_BINS = 64
 BLUR = 0.05  # of a bin's heaps, that its neighbours also get a chance of
 BALANCINGS = 100
 N_QUANTILES = 256
-MAX_ROUNDS, RATE = 20, 0.3
+MAX_ROUNDS, RATE = 8, 0.3  # more would begin to learn rows by heart
 
 
 @stored("heaps")

@@ -30,6 +30,7 @@ PILED_SHARE = 0.03
 PILE_WIDTH = 1e-4
 MIN_EXCESS_TIES = 0.2
 MONOTONE_ROWS = 1000
+LARGE_HEAP = 4  # times the rows of the median value
 MIN_GROUPS = 40  # by Kish's measure
 MIN_REPEATS = 1.5  # fewer rows to an observation are left to count as one each
 
@@ -123,17 +124,19 @@ def _fold_key(
 ) -> Floats | None:
     """The most repeated column, whose equal values will be held out together.
 
-    One with a few large heaps is passed over, as a fold would be a few odd values
-    rather than a sample; unless it marks subjects, which fix another column too.
+    A subject, which fixes another column too, is held out whatever its size. A large
+    heap is not, since that would leave a hole where new rows are thickest.
     """
     heaped = [j for j, feature in enumerate(features) if feature.is_heaped]
     heaped.sort(key=lambda j: (-features[j].repeats, -features[j].ties))
     for j in heaped:
-        if kish_size(tallies[j].counts) >= MIN_GROUPS:
-            return X[:, j]
-        codes = np.searchsorted(tallies[j].values, X[:, j]) + 0 * X[:, j]
+        x, tally = X[:, j], tallies[j]
+        codes = np.searchsorted(tally.values, x) + 0 * x
         if any(tallies[k].is_named_by(X[:, k], codes) for k in heaped if k != j):
-            return X[:, j]
+            return x
+        if kish_size(tally.counts) >= MIN_GROUPS:
+            large = tally.values[tally.counts > LARGE_HEAP * np.median(tally.counts)]
+            return np.where(np.isin(x, large), np.nan, x)
     return None
 
 
