@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 from skpartition import AdaptivePartitionDensity as Density
+from skpartition import DensityImputer, DensityOutlierDetector
 
 SHARES, MEANS = np.array([0.5, 0.3, 0.2]), np.array([0.0, 2, -3])
 
@@ -246,3 +247,29 @@ def test_a_finer_reading_breaks_no_sum(rng):
     parts[0, 0] = 50.5
     rows = Density().fit(np.c_[parts, parts.sum(axis=1)]).sample(5000, 0, True)
     assert_array_equal(rows[:, 0] + rows[:, 1], rows[:, 2])
+
+
+@pytest.mark.parametrize("seed", range(40, 70))
+def test_any_mixed_table_answers_every_question(seed):
+    rng = np.random.default_rng(seed)
+    n, d = rng.choice([1, 2, 6, 30, 120, 500]), rng.integers(2, 5)
+    z = rng.normal(size=n)
+    frame = pd.DataFrame({j: rng.choice(COLUMNS)(rng, z) for j in range(d)})
+    gaps = rng.random((n, d)) < rng.choice([0, 0.05, 0.5], d)
+    gaps[0] = False
+    frame = frame.mask(gaps)
+    model, rows = Density().fit(frame), frame[:4]
+    law = model.predictive(rows, 0)
+    if hasattr(law, "probabilities"):
+        assert_allclose(law.probabilities.sum(axis=1), 1)
+    else:
+        assert np.isfinite([law.mean(), law.std(), law.logpdf(law.ppf(0.5))]).all()
+        assert_allclose(law.cdf(law.ppf(0.3)), 0.3, atol=1e-3)
+    given = model.conditional({1: frame.iloc[0, 1]})
+    assert np.isfinite(given.score_samples(given.sample(9, 0, as_recorded=True))).all()
+    for draws in False, True:
+        filled = DensityImputer(sample_posterior=draws).fit(frame).transform(rows)
+        assert not pd.isna(filled).any(axis=None)
+    detector = DensityOutlierDetector().fit(frame)
+    assert np.isfinite(detector.score_samples(rows)).all()
+    assert_array_equal(np.isfinite(detector.explain(rows)), ~gaps[:4])

@@ -161,3 +161,23 @@ def test_recorded_draws_keep_the_condition_and_an_exact_sum(rng):
     rows = Density().fit(X).conditional({2: 95, 0: (25, 33)}).sample(500, 0, True)
     assert (rows.sum(axis=1) == 95).all()
     assert 25 <= rows[:, 0].min() < rows[:, 0].max() <= 33
+
+
+@pytest.mark.parametrize("unit", [1e-150, 1e150])
+def test_units_change_no_answer(unit, rng):
+    X = rng.gamma(3, size=(200, 2)) @ [[1, 1], [0, 1]]
+    answers = []
+    for scale in 1, unit:
+        model = Density().fit(X * scale)
+        law, tail = (
+            model.predictive(X[:3] * scale, 1),
+            model.conditional({0: (4 * scale, None)}),
+        )
+        values = (
+            law.mean(),
+            law.std(),
+            law.ppf(0.9),
+            tail.marginal(1).ppf([0.1, 0.5, 0.9]),
+        )
+        answers.append(np.divide(values, scale))
+    assert_allclose(*answers, rtol=1e-3)
