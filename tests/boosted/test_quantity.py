@@ -227,3 +227,12 @@ def test_a_large_heap_is_in_every_fold(rng):
     seen = observe(data, read_recording(data, None), rng)
     x, is_held = seen.recorded[:, 0], seen.places < len(x) // 10
     assert set(x[is_held]) & set(x[~is_held]) == {-1, -0.5, 0, 0.5, 1}
+
+
+@pytest.mark.parametrize("n_rounded", [100, 400])
+def test_a_long_tail_beside_heaps_is_recorded_as_it_is(n_rounded, rng):
+    x = rng.lognormal(9, 0.8, 2000).round()
+    x[:n_rounded] = np.minimum(x[:n_rounded], 12_000).round(-3)
+    rows = Density().fit(x[:, None]).sample(50_000, 0, as_recorded=True)
+    levels = [0.01, 0.1, 0.5, 0.9, 0.99]
+    assert_allclose(np.quantile(rows, levels), np.quantile(x, levels), rtol=0.15)

@@ -28,16 +28,14 @@ MAX_SIZE = 288  # larger mixtures gain little, and every score pays for them
 N_PARTS = 10  # a fold holds out one part
 FOLDS_PER_FEATURE = 7  # mixtures of more features differ more, so more are averaged
 MAX_FOLDS = 20
-# Folds are added until together they have seen this many rows, and this many values.
-FOLD_ROWS, FOLD_VALUES = 20_000, 80_000
+FOLD_ROWS = 20_000  # folds are added until together they have seen this many rows
 MAX_FOLD_ROWS = 100_000  # that they read, where a row is worth less than one
 MAX_HELD_OUT = 10_000
 MIN_PROGRESS = 4e-3  # nats per observation over two sizes, for growth to go on
 # Nats in all, for each parameter, that a large size must gain to be doubled again.
-DOUBLING_PRICE = 0.11
+DOUBLING_PRICE, PRICED_ROWS = 0.11, 10_000  # fewer rows count as this many
 # One small mixture is smoother and quicker, so it is kept if it loses under this.
 PLAIN_LOSS = 3e-3
-SLIGHT_ROWS = 10_000
 PLAIN_SIZE = 9
 PRUNABLE_SIZE = 32
 MIN_JUDGING_ROWS = 300
@@ -85,17 +83,12 @@ def fit_blend(
     return refitted, blend[::n_folds]
 
 
-def _slight(nats: float, rows: Rows) -> float:
-    """More rows leave less error, so a smaller part of it counts, down to half."""
-    return nats * float(np.clip(SLIGHT_ROWS / rows.weights.sum(), 0.5, 1))
-
-
 def _plain_start(
     rows: Rows, held: Mask, fits: list[Components], losses: Floats, blended: Floats
 ) -> Components | None:
     """One of the first fold's mixtures, if it does about as well as the blend."""
-    close = int(np.argmax(losses < _slight(PLAIN_LOSS, rows)))
-    if losses[close] < _slight(PLAIN_LOSS, rows) and len(fits[close]) <= PLAIN_SIZE:
+    close = int(np.argmax(losses < PLAIN_LOSS))
+    if losses[close] < PLAIN_LOSS and len(fits[close]) <= PLAIN_SIZE:
         return fits[close]
     # Growth overshoots true clusters, and then pruning may be all that is needed.
     best, n_held = fits[np.argmin(losses)], np.count_nonzero(held)
@@ -116,8 +109,7 @@ def _grow_folds(
 ) -> tuple[list[list[Components]], Floats, Floats]:
     """Each size's mixtures, their held-out log densities, and those rows' weights."""
     n = len(rows)
-    seen = max(FOLD_ROWS, FOLD_VALUES / rows.n_columns)
-    wanted = min(round(seen / rows.weights.sum() + 0.499), -(-MAX_FOLD_ROWS // n))
+    wanted = min(round(FOLD_ROWS / rows.weights.sum() + 0.499), -(-MAX_FOLD_ROWS // n))
     n_folds = min(max(wanted, 1), FOLDS_PER_FEATURE * (rows.n_columns - 1), MAX_FOLDS)
     starts = np.arange(n_folds) * n // max(n_folds, N_PARTS)
     masks = (places - starts[:, None]) % n < count_held_out(n)
@@ -141,12 +133,10 @@ def _grow_folds(
         progress.append(np.average(_stack(scores, weights)[1], weights=weights))
         gain = progress[-1] - progress[0]
         report(f"{len(stages[-1][0])} component(s) gain {gain:.3f} nats a row")
-        if len(stages) > 2 and progress[-1] - progress[-3] < _slight(
-            MIN_PROGRESS, rows
-        ):
+        if len(stages) > 2 and progress[-1] - progress[-3] < MIN_PROGRESS:
             break
         if len(last := stages[-1][0]) > 0.9 * DOUBLING_SIZE:
-            cost = last.n_parameters / max(rows.weights.sum(), SLIGHT_ROWS)
+            cost = last.n_parameters / max(rows.weights.sum(), PRICED_ROWS)
             if progress[-1] - progress[-2] < DOUBLING_PRICE * cost:
                 break
     return stages, scores, weights

@@ -34,7 +34,7 @@ class Heaps:
     cuts: Floats  # between the bins of the smooth value
     counts: Floats  # (n_bins, n_values + 1): the rows on each heap, and then on none
     odds: Forest  # of the whole row: a log factor on each chance
-    rest: RecordedMargin  # from the level of a draw among those that are on no heap
+    rest: RecordedMargin  # of the rows on no heap, with levels for its smooth values
     # The smooth quantiles of a column with gaps, whose rows may differ from the draws.
     quantiles: Floats
 
@@ -61,9 +61,9 @@ class Heaps:
         below = own.cumsum(axis=1)
         chosen = (below < rng.random((len(X), 1)) * below[:, -1:]).sum(axis=1)
         shares = chances[bins, -1] + 1e-12
-        levels = np.interp(x, typical, (shares.cumsum() - shares / 2) / shares.sum())
+        rest = self.rest.placed((shares.cumsum() - shares / 2) / shares.sum(), typical)
         on_heap = np.append(self.values, 0)[chosen]
-        return np.where(chosen < len(self.values), on_heap, self.rest(levels))
+        return np.where(chosen < len(self.values), on_heap, rest(x))
 
     def _balanced(self, masses: np.ndarray) -> Floats:
         """Chances by which draws with these masses in the bins keep each heap's share.

@@ -1,6 +1,6 @@
 """One column's smooth and recorded values, joined at equal quantiles."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -41,6 +41,16 @@ class RecordedMargin:
         ranks = np.column_stack([counts.cumsum() - counts, counts.cumsum()])[kept]
         smooth = np.where(is_heap[kept, None], borders[ranks], spread[ranks[:, :1]])
         return cls(smooth.ravel(), tally.values[kept].repeat(2), float(step))
+
+    def placed(self, levels: Floats, quantiles: Floats) -> Self:
+        """With these quantiles in place of its smooth values, which are levels."""
+        smooth = np.interp(self.smooth, levels, quantiles)
+        # One extreme row says too little of its quantile to stretch a tail by.
+        is_end = np.isin(self.recorded, self.recorded[[0, -1]])
+        is_lone = np.diff(self.smooth)[::2].repeat(2) == 0
+        moved = np.where(is_end & is_lone, self.recorded, smooth)
+        moved[:2] = np.minimum(moved[:2], smooth[:3][-1])
+        return replace(self, smooth=np.maximum.accumulate(moved))
 
     def __call__(self, x: Floats) -> Floats:
         return self.rounded(np.interp(x, self.smooth, self.recorded))
