@@ -236,3 +236,10 @@ def test_a_long_tail_beside_heaps_is_recorded_as_it_is(n_rounded, rng):
     rows = Density().fit(x[:, None]).sample(50_000, 0, as_recorded=True)
     levels = [0.01, 0.1, 0.5, 0.9, 0.99]
     assert_allclose(np.quantile(rows, levels), np.quantile(x, levels), rtol=0.15)
+
+
+def test_a_shuffled_time_series_has_an_even_time(rng):
+    X = np.c_[np.arange(1000), rng.normal(size=1000).cumsum()]
+    model = Density().fit(rng.permutation(X)[:750])
+    masses = np.diff(model.marginal(0).cdf(np.linspace(50, 950, 181)))
+    assert masses.std() < 0.1 * masses.mean()

@@ -21,6 +21,7 @@ from .mixture import Mixture, standard_normal
 from .observations import Observations
 from .query import Query
 from .region import Region
+from .ripples import without_ripples
 from .selection import Plan, Trials
 from .spline import Spline
 from .tails import bound_tails
@@ -163,8 +164,14 @@ class Learner:
         splines = _with_harmless(warp, exact, data)
         for j, margin in margins.items():
             splines[j] = bound_tails(splines[j], margin, data.features[j], data.weights)
-        warp, stand_in = (Warp(splines, [*m], bounds) for m in zip(*pairs, strict=True))
-        return warp, stand_in
+        flats = {
+            j: trials.candidates[j].flat.spline
+            for j, feature in enumerate(data.features)
+            if is_whole[j] and not len(feature.levels)
+        }
+        mixtures = [without_ripples(mixture, splines, flats) for mixture, _ in pairs]
+        stand_ins = [stand_in for _, stand_in in pairs]
+        return Warp(splines, mixtures, bounds), Warp(splines, stand_ins, bounds)
 
 
 def _with_harmless(
