@@ -7,6 +7,7 @@ from scipy import signal, stats
 from sklearn.datasets import load_iris
 
 from skpartition import AdaptivePartitionDensity as Density
+from skpartition._density.boosted import ripples
 from skpartition._density.boosted.observations import observe
 from skpartition._density.model import TrainingData
 from skpartition._density.recording import read_recording
@@ -243,3 +244,12 @@ def test_a_shuffled_time_series_has_an_even_time(rng):
     model = Density().fit(rng.permutation(X)[:750])
     masses = np.diff(model.marginal(0).cdf(np.linspace(50, 950, 181)))
     assert masses.std() < 0.1 * masses.mean()
+
+
+def test_ripples_that_the_rows_show_are_kept(monkeypatch, rng):
+    """Thirty tight clusters along a line, which the column's own estimate blurs."""
+    stops = rng.integers(0, 30, 3000)
+    X = np.c_[rng.normal(stops, 0.2), rng.normal(np.sin(stops**2), 0.05)]
+    kept = Density(max_partitions=0).fit(X[:1200]).score(X[1200:])
+    monkeypatch.setattr(ripples, "MAX_DISPERSION", np.inf)
+    assert kept > Density(max_partitions=0).fit(X[:1200]).score(X[1200:]) + 0.05 * 1800

@@ -18,13 +18,22 @@ N_BINS = 200  # of equal probability under the column's own estimate
 # The margin must pass this far to either side of that estimate, this many times. Fewer
 # swings are more often real than not.
 RIPPLE, MIN_SWINGS = 0.15, 20
+MAX_DISPERSION = 1.25  # of the bins' counts, over chance: 2.5 standard errors
 N_SWEEPS = 25
+
+
+def shows_no_ripples(x: Floats, weights: Floats, flat: Spline) -> bool:
+    """Whether the rows stray from the column's own estimate by no more than chance."""
+    known = ~np.isnan(x)
+    bins = np.minimum(flat.cdf(x[known]) * N_BINS, N_BINS - 1).astype(np.intp)
+    counts = np.bincount(bins, weights[known], N_BINS)
+    return bool(counts.var() * N_BINS < MAX_DISPERSION * np.sum(weights[known] ** 2))
 
 
 def without_ripples(
     mixture: Mixture, splines: list[Spline], flats: dict[int, Spline]
 ) -> Mixture:
-    """``flats`` take some columns to normal scores by their own estimates."""
+    """``flats`` have the own estimates of the columns whose rows show no ripples."""
     if mixture.n_given or len(mixture.weights) < MIN_SWINGS:
         return mixture
     scores = ndtri(np.arange(1, N_BINS) / N_BINS)

@@ -21,7 +21,7 @@ from .mixture import Mixture, standard_normal
 from .observations import Observations
 from .query import Query
 from .region import Region
-from .ripples import without_ripples
+from .ripples import shows_no_ripples, without_ripples
 from .selection import Plan, Trials
 from .spline import Spline
 from .tails import bound_tails
@@ -165,9 +165,9 @@ class Learner:
         for j, margin in margins.items():
             splines[j] = bound_tails(splines[j], margin, data.features[j], data.weights)
         flats = {
-            j: trials.candidates[j].flat.spline
-            for j, feature in enumerate(data.features)
-            if is_whole[j] and not len(feature.levels)
+            j: own.flat.spline
+            for j, (own, x) in enumerate(zip(trials.candidates, data.X.T, strict=True))
+            if is_whole[j] and shows_no_ripples(x, data.weights, own.flat.spline)
         }
         mixtures = [without_ripples(mixture, splines, flats) for mixture, _ in pairs]
         stand_ins = [stand_in for _, stand_in in pairs]
