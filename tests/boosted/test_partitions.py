@@ -87,7 +87,11 @@ def test_averaging_over_folds_earns_its_place(chain, monkeypatch, rng):
 
 
 def test_each_column_gets_the_warp_that_suits_the_joint_fit(monkeypatch, rng):
-    fresh, train = np.split(rng.permutation(load_diabetes().data), [147])
-    chosen = Density().fit(train).score(fresh)
+    tables = [rng.permutation(load_diabetes().data) for _ in range(6)]
+
+    def score():
+        return np.mean([Density().fit(X[147:]).score(X[:147]) / 147 for X in tables])
+
+    chosen = score()
     monkeypatch.setattr(selection, "MAX_RECHOSEN", 0)
-    assert chosen > Density().fit(train).score(fresh) + 0.05 * len(fresh)
+    assert chosen > score() + 0.05
