@@ -28,7 +28,7 @@ def _log_slopes(density: AdaptivePartitionDensity, rows: Floats) -> Floats:
     model = density._model
     slopes = np.where(np.isnan(rows), np.nan, 0)
     if isinstance(model, BoostedModel):  # the other methods have no warps
-        rows = model.cycles.wrap(rows, model.cycles.seams) if model.cycles else rows
+        rows = model.query.on_own_laps(rows)
         for j, spline in enumerate(model.warp.splines):
             slopes[:, j] += spline.forward(rows[:, j])[1]
     return slopes

@@ -27,7 +27,7 @@ class Base:
 
     @classmethod
     def of(cls, query: Query, X: Floats, j: int) -> Self:
-        X = query.cycles.wrap(X, query.cycles.seams) if query.cycles else X
+        X = query.on_own_laps(X)
         mixture = next(m for m in query.warp.mixtures if j in m.modelled)
         completer = mixture.confined(query.region.allowed).completer_by(
             np.arange(query.n_features) == j

@@ -133,9 +133,7 @@ class BoostedModel:
         typical = self._typical_draws if self.recorder.heaps else X
         if not self.cycles:
             return self.recorder.record(X, known, typical, rng)
-        unrolled, typical = (
-            self.cycles.wrap(A, self.cycles.seams) for A in (X, typical)
-        )
+        unrolled, typical = map(self.query.on_own_laps, (X, typical))
         rows, valid = self.recorder.record(unrolled, known, typical, rng)
         return np.where(known, X, self.cycles.wrap(rows)), valid
 
@@ -161,17 +159,20 @@ class BoostedModel:
         kept = features.astype(np.int64)
         return View(self, kept, kept[:0], np.empty(0), self.query.region)
 
+    def importances_of(self, features: Integers) -> Floats:
+        shares = self.feature_importances[features]
+        return shares / (shares.sum() or 1)
+
     def has_margin(self, features: Integers) -> bool:
         """Whether nothing changes the mixtures' own law of these features."""
         return not (self.query.ancestry[features] & self.query.is_changed).any()
 
     def margin(self, features: Integers) -> "BoostedModel":
         """That law, which is a smaller model of the same kind."""
-        shares = self.feature_importances[features]
         return BoostedModel(
             self.warp.margin(features.tolist()),
             Flow(len(features), [], []),
-            shares / (shares.sum() or 1),
+            self.importances_of(features),
             self.log_unseen,
             self.recorder and self.recorder.select(features),
             self.cycles and self.cycles.select(features),

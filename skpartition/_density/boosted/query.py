@@ -55,6 +55,10 @@ class Query:
     def points(self, size: int) -> Points:
         return fixed_points(self.n_features, self.n_picks, size)
 
+    def on_own_laps(self, X: Floats) -> Floats:
+        """With each cycle's values where the warp has them."""
+        return self.cycles.wrap(X, self.cycles.seams) if self.cycles else X
+
     def random_points(self, size: int, rng: np.random.Generator) -> Points:
         U = rng.random((size, self.n_features + self.n_picks))
         return Points(U, self.n_features)
@@ -211,7 +215,7 @@ class Query:
         """The draws' scores and log weights, for each way to unroll the cycles."""
         gaps = np.isnan(X)
         matters = self._matters(gaps, wanted)
-        X = self.cycles.wrap(X, self.cycles.seams) if self.cycles else X
+        X = self.on_own_laps(X)
         for shift, limits in self._limits:
             Z, log_jacobian = self.warp.to_scores(X + shift)
             # A gap that is free to lie anywhere has had all its laps in the first.

@@ -27,7 +27,7 @@ def sketch(model: DensityModel) -> DensityModel:
     if joint.flow.trees or not model.needs_draws:
         return model
     X, weights = model.weighted_draws
-    X = joint.cycles.wrap(X, joint.cycles.seams) if joint.cycles else X
+    X = joint.query.on_own_laps(X)
     sizes = joint.warp.n_categories[kept]
     block = np.argsort(sizes == 0, kind="stable")
     Z = joint.warp.to_scores(X)[0][:, kept[block]]

@@ -60,8 +60,7 @@ class View:
 
     @property
     def feature_importances(self) -> Floats:
-        shares = self.joint.feature_importances[self.kept]
-        return shares / (shares.sum() or 1)
+        return self.joint.importances_of(self.kept)
 
     @property
     def is_conditional(self) -> bool:
