@@ -38,7 +38,7 @@ def family(law, n, rng):
 
 
 def normals(weights, means, covariances, n, rng):
-    parts = list(map(stats.multivariate_normal, means, covariances))
+    parts = list(map(stats.multivariate_normal, means, covariances, strict=True))
     draws = np.array([part.rvs(n, random_state=rng).reshape(n, -1) for part in parts])
     X = draws[rng.choice(len(parts), n, p=weights), np.arange(n)]
     logs = np.column_stack([part.logpdf(X) for part in parts])

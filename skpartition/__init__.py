@@ -18,7 +18,7 @@ except ModuleNotFoundError as error:
         "in another folder to use an installed copy."
     ) from error
 
-__version__ = "0.1.0"
+__version__ = "0.3.0.dev0"
 
 __all__ = [
     "AdaptivePartitionDensity",

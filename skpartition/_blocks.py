@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from functools import reduce
 from operator import call
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
+lazy import dask
 
 from ._parallel import ordered_map, row_chunks
 from ._typing import Floats
-
-Result = TypeVar("Result")
 
 MAPPED_BLOCK_VALUES = 2**19  # 4 MB of doubles
 GROUP_BLOCKS = 16  # whose results are added at once
@@ -84,14 +83,12 @@ def with_known_rows(X: Any) -> Any:
     return X.copy().compute_chunk_sizes() if np.isnan(X.shape[0]) else X
 
 
-def visit_blocks(
+def visit_blocks[Result](
     function: Callable[[Any, Any, int], Result], X: Any, weights: Any
 ) -> list[Result]:
     """``function(rows, their weights or None, first row's index)`` for each block."""
     if not is_lazy(X):
         return [function(*block) for block in _blocks(X, weights)]
-    import dask
-
     return list(dask.compute(*_tasks(function, X, weights)))
 
 
@@ -109,8 +106,6 @@ def sum_blocks(
             for term in ordered_map(lambda block: function(*block), group, n_jobs)
         )
         return reduce(np.add, terms)
-    import dask
-
     tasks = _tasks(function, X, weights)
     while len(tasks) > 1:
         tasks = list(map(dask.delayed(sum), _groups(tasks)))
@@ -124,7 +119,7 @@ def _groups(items: list[Any]) -> list[list[Any]]:
 def _blocks(X: Any, weights: Any) -> list[tuple[Any, Any, int]]:
     if is_lazy(X):
         stops = np.cumsum(X.chunks[0]).tolist()
-        spans = list(map(slice, [0, *stops[:-1]], stops))
+        spans = list(map(slice, [0, *stops[:-1]], stops, strict=True))
         blocks = X.to_delayed().ravel()
     else:
         spans = row_chunks(len(X), max(MAPPED_BLOCK_VALUES // X.shape[1], 1))
@@ -137,8 +132,6 @@ def _blocks(X: Any, weights: Any) -> list[tuple[Any, Any, int]]:
 
 
 def _tasks(function: Callable[..., Any], X: Any, weights: Any) -> list[Any]:
-    import dask
-
     # As a node of the graph, what the function holds goes to each worker only once.
     shared = dask.delayed(lambda: function)()
     return [dask.delayed(call)(shared, *block) for block in _blocks(X, weights)]

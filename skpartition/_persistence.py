@@ -9,18 +9,17 @@ could not safely read.
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
-Class = TypeVar("Class", bound=type)
 _CLASSES: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
 
 
-def stored(name: str) -> Callable[[Class], Class]:
+def stored[Class: type](name: str) -> Callable[[Class], Class]:
     def register(cls: Class) -> Class:
         _CLASSES[name], _NAMES[cls] = cls, name
         return cls

@@ -43,7 +43,7 @@ def check_per_feature(name: str, value: Any, n_features: int) -> Floats:
     """One number, or one per feature, as an array of ``n_features`` numbers."""
     try:
         return np.broadcast_to(np.asarray(value, dtype=np.float64), n_features).copy()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             f"{name} must be one number or one for each of the {n_features} "
             f"feature(s); got {value!r}."

@@ -16,7 +16,7 @@ def with_gaps_filled(schema: Schema, X: Any, rows: Floats) -> Any:
     """A frame with categories or dates stays a frame. All else becomes an array."""
     source, kinds = Source(X), {column.kind for column in schema.columns}
     entries = source.columns()
-    columns = list(map(_filled, schema.columns, entries, rows.T))
+    columns = list(map(_filled, schema.columns, entries, rows.T, strict=True))
     if not source.is_frame or kinds == {"number"}:
         table = stack(columns)
         is_numeric = source.holds_only_numbers or kinds == {"number"}

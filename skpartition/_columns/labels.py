@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
+REQUIRED = sentinel("REQUIRED")
+
 
 def find_feature(labels: Sequence[Any], feature: Any) -> int:
     """The position of a feature. An integer is a position, and all else a label."""
@@ -36,7 +38,7 @@ def by_feature(labels: Sequence[Any], values: Any) -> dict[int, Any]:
 
 
 def in_feature_order(
-    name: str, labels: Sequence[Any], values: Any, default: Any = ...
+    name: str, labels: Sequence[Any], values: Any, default: Any = REQUIRED
 ) -> Any:
     """A dict or Series as a list with an entry per feature; anything else as it is.
 
@@ -46,6 +48,6 @@ def in_feature_order(
         return values
     given = by_feature(labels, values)
     absent = [label for j, label in enumerate(labels) if j not in given]
-    if absent and default is ...:
+    if absent and default is REQUIRED:
         raise ValueError(f"{name} must have a value for the feature(s) {absent}.")
     return [given.get(j, default) for j in range(len(labels))]

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
+lazy import pandas as pd
 
 from .._persistence import require, stored
 from .._typing import Floats, Integers
@@ -45,11 +46,11 @@ class Layout:
 
     def write(self, schema: Schema, X: Floats) -> Any:
         """X has no gaps. Numbers of a whole type are rounded, and kept in its range."""
-        columns = list(map(decode, schema.columns, self.dtypes, X.T))
+        columns = list(map(decode, schema.columns, self.dtypes, X.T, strict=True))
         if self.library == "numpy":
             table = stack(columns)
             return table.astype(self.dtypes[0]) if self.dtypes[0] else table
-        series = map(self.series, columns, self.dtypes, self.details)
+        series = map(self.series, columns, self.dtypes, self.details, strict=True)
         named = dict(zip(schema.labels, series, strict=True))
         return nw.from_dict(named, backend=self.library).to_native()  # type: ignore[arg-type]
 
@@ -83,8 +84,6 @@ def _arguments(dtype: Any) -> dict[str, Any]:
 
 
 def _to_pandas(values: np.ndarray, name: str, details: dict[str, Any]) -> Any:
-    import pandas as pd
-
     series = pd.Series(values)
     if not name:
         return series.infer_objects()

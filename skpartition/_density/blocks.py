@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from .._validation import check_weights
 SAMPLE_ROWS = 500_000
 SAMPLE_VALUES = 4_000_000
 
-Counter: TypeAlias = Callable[[Floats, Floats], Floats]  # of rows and their weights
-Step: TypeAlias = Callable[[Floats, np.random.Generator], Floats]  # from rows to rows
+type Counter = Callable[[Floats, Floats], Floats]  # of rows and their weights
+type Step = Callable[[Floats, np.random.Generator], Floats]  # from rows to rows
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class BlockedRows:
     def sampled_share(self) -> float:
         return self._sample_size / self.X.shape[0]
 
-    def then(self, step: Step) -> "BlockedRows":
+    def then(self, step: Step) -> BlockedRows:
         return replace(self, steps=(*self.steps, step))
 
     def sample(self, rng: np.random.Generator) -> tuple[Floats, Floats]:

@@ -578,7 +578,7 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
         """Format 1 knew only numbers. Its models are a special case of today's."""
         state = {"categorical_features": "from_dtype", "periods": None} | state
-        if "_model" in state:
+        if version == 1 and "_model" in state:
             labels = state.get("feature_names_in_", range(state["n_features_in_"]))
             state["_schema"] = Schema.of_numbers(labels)
             state["_layout"] = Layout.of(np.empty(0), len(labels))

@@ -35,7 +35,7 @@ class DensityModel(Protocol):
     def probability(self, lower: Floats, upper: Floats) -> float:
         """The mass of a box with ``lower <= upper``, which may be infinite."""
 
-    def marginal(self, features: Integers) -> "DensityModel":
+    def marginal(self, features: Integers) -> DensityModel:
         """The density of these distinct features, in this order."""
 
 

@@ -144,7 +144,7 @@ def check_bounds(bounds: Any, schema: Schema) -> Floats:
                     isinstance(value, float) and value == box[j, side]
                 ):
                     (box[j, side],) = schema.columns[j].encode([value])
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             "bounds must be one (low, high) pair, or one pair for each of the "
             f"{n_features} feature(s); got {bounds!r}."

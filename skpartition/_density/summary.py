@@ -134,7 +134,7 @@ class DensitySummary:
 def summarise(
     model: DensityModel, schema: Schema, resolution: Floats
 ) -> DensitySummary:
-    features = list(map(_feature, schema.columns, resolution.tolist()))
+    features = list(map(_feature, schema.columns, resolution.tolist(), strict=True))
     subject = f"density of {_counted(len(features), 'feature')}"
     if isinstance(model, EqualAreaModel | SphereModel):
         subject = "density on the sphere"
@@ -247,7 +247,9 @@ def _table(records: list[dict[str, str]]) -> list[list[str]]:
 
 def _as_text(table: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+    return "\n".join(
+        "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in table
+    )
 
 
 def _as_html(table: list[list[str]]) -> str:

@@ -74,7 +74,7 @@ class Binning:
         starts = np.cumsum([0] + [len(own) + 1 for own in cuts], dtype=np.intc)
         return cls(X, np.arange(X.shape[1]), bins, edges, starts)
 
-    def select(self, rows: Mask, features: Integers) -> "Binning":
+    def select(self, rows: Mask, features: Integers) -> Binning:
         """Of a binning of every column: these rows, with only these features to cut."""
         X, bins = (self.X, self.bins) if rows.all() else (self.X[rows], self.bins[rows])
         edges = [self.edges[self.starts[j] : self.starts[j + 1]] for j in features]

@@ -39,7 +39,7 @@ class WeightedRows:
         """The worth of a weight of 1."""
         return self.worth / float(self.weights.sum())
 
-    def sample(self, size: int, rng: np.random.Generator) -> "WeightedRows":
+    def sample(self, size: int, rng: np.random.Generator) -> WeightedRows:
         """At most ``size`` rows, one from each equal stretch of the total weight."""
         if len(self.X) <= size:
             return self

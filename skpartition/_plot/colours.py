@@ -2,19 +2,17 @@
 
 from typing import Any
 
+lazy from matplotlib.colors import LinearSegmentedColormap, to_hex
+
 NEUTRAL = "0.5"  # shows on a light ground and on a dark one
 
 
 def colour_of(k: int) -> str:
     """Fixed now, since a line would look up "C0" in whatever style it is saved in."""
-    from matplotlib.colors import to_hex
-
     return to_hex(f"C{k}")
 
 
 def diverging(ax: Any) -> Any:
     """A map from blue to red, through the axes' own background."""
-    from matplotlib.colors import LinearSegmentedColormap
-
     colours = ["#2b7bba", ax.get_facecolor()[:3], "#d6403a"]
     return LinearSegmentedColormap.from_list("effect", colours)

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
+lazy from matplotlib.patches import Patch
 
 from .._columns import Schema, find_feature, read_query
 from .._density.queries import check_features
@@ -28,7 +29,7 @@ MOST_POINTS = 2000  # more would bloat a vector file
 MOST_COLOURS = 10  # matplotlib's default cycle repeats after these
 LONE_GRID, SMALL_GRID = 240, 110  # points on a side, about 1.5 pixels apart
 
-Features = int | str | Sequence[int | str]
+type Features = int | str | Sequence[int | str]
 
 
 class DensityDisplay:
@@ -218,8 +219,6 @@ class DensityDisplay:
 
     def _add_legend(self, is_triangle: bool) -> None:
         """The colours, and the shades that some panel uses."""
-        from matplotlib.patches import Patch
-
         hue, entries = self.panels[0, 0].hue, []
         if hue is not None:
             entries = [(self.hue_name, "none")]

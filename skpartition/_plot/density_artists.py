@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+lazy from matplotlib import rcParams
+lazy from matplotlib.collections import PolyCollection
+lazy from matplotlib.colors import to_rgba_array
 
 from .._typing import Floats
 from .colours import NEUTRAL, colour_of
@@ -19,8 +22,6 @@ TALLEST_STEM = 0.88  # of a panel, for a probability of 1; its label needs the r
 
 def shades(colour: str, n_levels: int, has_hue: bool) -> Floats:
     """From the innermost contour outward. They fade into any background."""
-    from matplotlib.colors import to_rgba_array
-
     opacities = np.linspace(*HUE_OPACITIES if has_hue else OPACITIES, n_levels)
     return to_rgba_array([colour] * n_levels, opacities)
 
@@ -40,8 +41,6 @@ def draw_curves(ax: Any, panel: Curves) -> list[Any]:
 
 def _draw_stems(ax: Any, x: Floats, masses: Floats) -> None:
     """They are probabilities, so they stand apart from the density's scale."""
-    from matplotlib import rcParams
-
     on_panel, ink = ax.get_xaxis_transform(), rcParams["text.color"]
     tops = TALLEST_STEM * masses.cumsum(axis=0)
     for k, (mass, top) in enumerate(zip(masses, tops, strict=True)):
@@ -65,8 +64,6 @@ def _draw_stems(ax: Any, x: Floats, masses: Floats) -> None:
 
 
 def draw_contours(ax: Any, panel: Contours, levels: Sequence[float]) -> list[Any]:
-    from matplotlib.collections import PolyCollection
-
     across, up = (scale.ruler.on_axis for scale in panel.scales)
     overlap = panel.hue is not None and not isinstance(panel, Strips)
     filled = []
@@ -85,8 +82,6 @@ def draw_contours(ax: Any, panel: Contours, levels: Sequence[float]) -> list[Any
 
 
 def draw_tiles(ax: Any, panel: Tiles) -> list[Any]:
-    from matplotlib.collections import PolyCollection
-
     style: Any = {"alpha": 0.8, "linewidth": 0}
     return [
         ax.add_collection(

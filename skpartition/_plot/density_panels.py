@@ -84,7 +84,7 @@ def make_panel(
     joint = _integrate(model, scales, grids, hue)
     if not n_smooth:
         return _tiles(scales, hue, joint)
-    across, up = map(_spread_masses, scales, grids)
+    across, up = map(_spread_masses, scales, grids, strict=True)
     joint = across @ joint @ up.T
     if n_smooth == 1:
         return _strips(scales, hue, grids, joint, levels)
@@ -112,7 +112,7 @@ def _integrate(
     """Along each scale, the density at its grid and then the mass of its atoms."""
     if hue is not None:
         scales, grids = [hue, *scales], [hue.grid, *grids]
-    nodes, weights = zip(*map(_quadrature, scales, grids), strict=True)
+    nodes, weights = zip(*map(_quadrature, scales, grids, strict=True), strict=True)
     order = np.argsort([scale.feature for scale in scales])
     columns, sides = [scales[j].column for j in order], [nodes[j] for j in order]
     joint = density_on_grid(model, columns, sides).transpose(np.argsort(order))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+lazy from matplotlib.dates import date2num
 
 from .._columns import Column
 from .._typing import Floats
@@ -60,8 +61,6 @@ def make_ruler(column: Column, draws: Floats, is_log: bool) -> Ruler:
     if column.unit:
         seconds = _seconds_in(column.unit)
         if column.kind == "date" and not column.period:
-            from matplotlib.dates import date2num
-
             origin = float(date2num(np.datetime64(0, "s")))
             return Ruler(size=seconds / SECONDS["days"], origin=origin, unit="date")
         reach = seconds * np.abs(draws).max()

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+lazy from matplotlib import dates, ticker
 
 from .density_scales import Scale
 
@@ -14,8 +15,6 @@ MOST_DECADES = 4  # that have a tick each
 
 
 def set_scale(axis: Any, scale: Scale, is_small: bool) -> None:
-    from matplotlib import dates, ticker
-
     ax, side, ruler = axis.axes, axis.axis_name, scale.ruler
     low, high = ruler.on_axis(scale.limits)
     if ruler.scale != "linear":

@@ -87,7 +87,7 @@ def draw_term(ax: Any, panel: TermPanel, level: float, n_panels: int) -> Artists
 
 
 def draw_surface(ax: Any, panel: SurfacePanel, n_panels: int) -> Artists:
-    centres = map(_along, panel.scales, panel.centres)
+    centres = map(_along, panel.scales, panel.centres, strict=True)
     mesh = ax.pcolormesh(
         *centres,
         panel.values,

@@ -75,7 +75,14 @@ def make_panels(
     reaches = model._interval(X, level).T - sums if interval else None
     names = getattr(model, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
     scales = list(
-        map(_make_scale, model._schema.columns, names, model.components_, X.T)
+        map(
+            _make_scale,
+            model._schema.columns,
+            names,
+            model.components_,
+            X.T,
+            strict=True,
+        )
     )
 
     def term_panel(j: int) -> TermPanel:

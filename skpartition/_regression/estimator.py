@@ -349,7 +349,7 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
         """Format 1 held plain sums of curves, with no joint band and normal noise."""
         state = type(self)().get_params() | state
-        if "components_" in state:
+        if version == 1 and "components_" in state:
             n_features = state["n_features_in_"]
             labels = state.get("feature_names_in_", range(n_features))
             sizes = np.array(

@@ -17,7 +17,7 @@ from .terms.pair import Side, leading_factors, make_side, pair_term, prune
 from .terms.priors import Prior
 from .terms.term import DesignBlocks, Term, map_blocks, normal_equations, spans
 
-Pair = tuple[int, int]
+type Pair = tuple[int, int]
 
 SIZES = (3, 6, 9, 14)  # functions of each column that a pair may be given
 SCREENED_COLUMNS, SCREENED_FUNCTIONS = 300, 1000  # the second, of all together

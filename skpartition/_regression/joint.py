@@ -1,7 +1,7 @@
 """The learning of the priors of all coefficients at once."""
 
 from dataclasses import replace
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -18,17 +18,16 @@ LEAST_NOTICE = 0.01
 RIVALRY = 2.0  # the prior variance of a rival, over the square of what it could take
 SETTLED = 0.03  # degrees of freedom by which any one coefficient may still change
 
-AnyEquations = Equations | WideEquations
-Solved = TypeVar("Solved", bound=Posterior, covariant=True)
+type AnyEquations = Equations | WideEquations
 
 
-class Solvable(Protocol[Solved]):
+class Solvable[Solved: Posterior](Protocol):
     diagonal: Floats
 
     def solve(self, variances: Floats) -> Solved: ...
 
 
-def solve_and_learn(
+def solve_and_learn[Solved: Posterior](
     equations: Solvable[Solved], priors: list[Prior], most_steps: int
 ) -> Solved:
     """Alternate between the posterior and the priors, which are updated in place."""

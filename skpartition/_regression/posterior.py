@@ -22,7 +22,7 @@ JITTER = 1e-12  # keeps the system positive when rounding outweighs the prior
 PANEL = 96  # columns of a triangle that are multiplied at once
 
 # From rows of the design to two arrays, whose rows' inner products are covariances
-Spreader = Callable[[Floats], tuple[Floats, Floats]]
+type Spreader = Callable[[Floats], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)

@@ -114,7 +114,7 @@ def _check_wavelet(wavelet: Any) -> pywt.Wavelet:
     if not isinstance(wavelet, pywt.Wavelet):
         try:
             wavelet = pywt.Wavelet(wavelet if isinstance(wavelet, str) else "?")
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ValueError(
                 f"Unknown wavelet {wavelet!r}. Give a pywt.Wavelet or the name of an "
                 "orthogonal one, such as 'sym8', 'db4', 'coif3' or 'haar'."

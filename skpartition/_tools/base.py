@@ -1,14 +1,12 @@
 """What the estimators that hold a density have in common."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
 
 from .._density.estimator import AdaptivePartitionDensity
 from .._persistence import VersionedState
-
-Estimator = TypeVar("Estimator")
 
 
 class OnDensity(VersionedState, BaseEstimator):
@@ -28,7 +26,7 @@ class OnDensity(VersionedState, BaseEstimator):
         return clone(self.density)
 
     @staticmethod
-    def _take_names(source: BaseEstimator, target: Estimator) -> Estimator:
+    def _take_names[Estimator](source: BaseEstimator, target: Estimator) -> Estimator:
         for name in {"n_features_in_", "feature_names_in_"} & vars(source).keys():
             setattr(target, name, getattr(source, name))
         return target

@@ -168,7 +168,7 @@ class DensityOutlierDetector(OutlierMixin, OnDensity):
 
     @property
     def _judges(self) -> list[Judge]:
-        return list(map(Judge, self.densities_, self._sparse))
+        return list(map(Judge, self.densities_, self._sparse, strict=True))
 
     def _read(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)

@@ -20,7 +20,7 @@ N_SECTORS = 72
 
 def unroll(
     data: TrainingData, periods: Floats, rng: np.random.Generator
-) -> tuple[TrainingData, "Cycles", Step]:
+) -> tuple[TrainingData, Cycles, Step]:
     """The rows on the line, and the step that puts other rows there.
 
     A row near the seam goes to either side of it by chance. So the density on the line
@@ -114,11 +114,11 @@ class Cycles:
         middles = np.where(np.isfinite(arcs), arcs, 0).mean(axis=1)
         return arcs + (self.wrap(middles, self.seams) - middles)[:, None]
 
-    def select(self, features: Integers) -> "Cycles | None":
+    def select(self, features: Integers) -> Cycles | None:
         periods = self.periods[features]
         return Cycles(periods, self.seams[features]) if periods.any() else None
 
-    def without(self, j: int) -> "Cycles | None":
+    def without(self, j: int) -> Cycles | None:
         """With this feature left on the line."""
         periods = np.where(np.arange(len(self.periods)) == j, 0, self.periods)
         return Cycles(periods, self.seams) if periods.any() else None

@@ -39,7 +39,7 @@ class Heaps:
             "a forest has the wrong number of outputs",
         )
 
-    def alone(self, column: int) -> "Heaps":
+    def alone(self, column: int) -> Heaps:
         return replace(self, column=column, odds=Forest.empty())
 
     def draw(self, X: Floats, typical: Floats, rng: np.random.Generator) -> Floats:

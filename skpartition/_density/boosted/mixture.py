@@ -119,7 +119,7 @@ class Mixture:
         columns = self.columns[: self.n_given]
         return replace(self.margin(columns.tolist()), columns=columns).completer
 
-    def confined(self, allowed: dict[int, Mask]) -> "Mixture":
+    def confined(self, allowed: dict[int, Mask]) -> Mixture:
         """With only these codes. Its weights add up to their probability."""
         if allowed.keys().isdisjoint(self.labels.tolist()):
             return self
@@ -133,7 +133,7 @@ class Mixture:
         shares = (table / masses.repeat(self.sizes, axis=1)).ravel()
         return replace(self, weights=weights, shares=shares)
 
-    def margin(self, features: list[int]) -> "Mixture":
+    def margin(self, features: list[int]) -> Mixture:
         """The joint margin of these columns, numbered by place in ``features``."""
         kept, listed = np.isin(self.columns, features), np.isin(self.labels, features)
         roots = self._roots[:, kept]

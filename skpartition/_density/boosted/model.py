@@ -161,7 +161,7 @@ class BoostedModel:
         """Whether nothing changes the mixtures' own law of these features."""
         return not (self.query.ancestry[features] & self.query.is_changed).any()
 
-    def margin(self, features: Integers) -> "BoostedModel":
+    def margin(self, features: Integers) -> BoostedModel:
         """That law, which is a smaller model of the same kind."""
         return BoostedModel(
             self.warp.margin(features.tolist()),

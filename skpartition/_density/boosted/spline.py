@@ -47,12 +47,12 @@ class Spline:
         """Were the warped values standard normal."""
         return ndtr(self.forward(x)[0])
 
-    def then(self, outer: "Spline") -> "Spline":
+    def then(self, outer: Spline) -> Spline:
         """``outer`` after this spline, tabulated at this one's knots."""
         z, log_slope = outer.forward(self.z)
         return tabulate(self.x, z, *(self.slopes.T * np.exp(log_slope)))
 
-    def then_inverse(self, outer: "Spline") -> "Spline":
+    def then_inverse(self, outer: Spline) -> Spline:
         z = outer.inverse(self.z)
         return tabulate(self.x, z, *(self.slopes.T * np.exp(-outer.forward(z)[1])))
 

@@ -159,7 +159,7 @@ class Warp:
         self._map.run(Mode.DRAW, Z, np.hstack([noise, picks]), np.zeros(len(Z)))
         return self.from_scores(Z)
 
-    def margin(self, features: list[int]) -> "Warp":
+    def margin(self, features: list[int]) -> Warp:
         """The warp of these features alone, leaving aside what changes their law."""
         used = [m for m in self.mixtures if set(m.modelled) & set(features)]
         mixtures = [mixture.margin(features) for mixture in used]

@@ -25,7 +25,7 @@ TOO_MANY_IMAGES = (
 )
 
 # For each image: its row, its point, and the share of reach ** power not yet used.
-Images = tuple[Integers, Floats, Floats]
+type Images = tuple[Integers, Floats, Floats]
 
 
 def fold(X: Floats, bounds: Floats) -> Floats:

@@ -231,7 +231,7 @@ class KernelModel(KernelSum):
             )
         return min(float(mass), 1.0)
 
-    def marginal(self, features: Integers) -> "KernelModel":
+    def marginal(self, features: Integers) -> KernelModel:
         kernel, stretch = shapes.closest_marginal(
             self.kernel, self.power, self.n_features, len(features)
         )

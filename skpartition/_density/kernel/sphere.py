@@ -111,7 +111,7 @@ class SphereModel(KernelSum):
         in_band = (X[:, 0] >= lower[0]) & (X[:, 0] <= upper[0])
         return in_band & ((X[:, 1] - west) % (2 * pi) <= east - west)
 
-    def marginal(self, features: Integers) -> "SphereModel | KernelModel":
+    def marginal(self, features: Integers) -> SphereModel | KernelModel:
         if len(features) == 2:
             if features[0] != 0:
                 raise ValueError(

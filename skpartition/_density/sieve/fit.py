@@ -20,7 +20,7 @@ from .rules import choose_rules
 __all__ = ["Recount", "SieveModel", "fit_sieve"]
 
 # Sums a function of (rows, weights) over every block of data too large to hold.
-Recount = Callable[[Callable[[Floats, Floats], Floats]], Floats]
+type Recount = Callable[[Callable[[Floats, Floats], Floats]], Floats]
 
 MAX_REGIONS = 100_000  # the time to share out a given size grows with its square
 MAX_CUTS = 1000

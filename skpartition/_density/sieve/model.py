@@ -102,7 +102,7 @@ class SieveModel:
         box = self.squeeze(np.array([lower, upper])).T
         return min(float(self.partition.masses @ shares_inside(self.partition, box)), 1)
 
-    def marginal(self, features: Integers) -> "SieveModel | SummedMarginal":
+    def marginal(self, features: Integers) -> SieveModel | SummedMarginal:
         whole = self.partition
         shadows = log_volumes(whole.lower[:, features], whole.upper[:, features])
         with np.errstate(divide="ignore"):
@@ -195,7 +195,7 @@ class SummedMarginal:
             self.widen(lower[None], -np.inf)[0], self.widen(upper[None], np.inf)[0]
         )
 
-    def marginal(self, features: Integers) -> "SieveModel | SummedMarginal":
+    def marginal(self, features: Integers) -> SieveModel | SummedMarginal:
         return self.whole.marginal(self.features[features])
 
     def cdf(self, x: Floats) -> Floats:

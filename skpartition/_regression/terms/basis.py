@@ -69,11 +69,11 @@ class AxisBasis:
         blend_rows(*places, self.table @ coefficients[:, None], out)
         return out[:, 0]
 
-    def merge(self, coefficients: Floats) -> "AxisBasis":
+    def merge(self, coefficients: Floats) -> AxisBasis:
         """The one function that is their weighted sum."""
         return AxisBasis(self.feature, self.knots, self.table @ coefficients[:, None])
 
-    def select(self, kept: Mask | Integers | slice) -> "AxisBasis":
+    def select(self, kept: Mask | Integers | slice) -> AxisBasis:
         return AxisBasis(
             self.feature, self.knots, np.ascontiguousarray(self.table[:, kept])
         )
@@ -131,7 +131,7 @@ class Product:
             out[rows] -= both @ (self.mains @ coefficients)
         return out
 
-    def select(self, kept: Mask) -> "Product":
+    def select(self, kept: Mask) -> Product:
         factors = np.ascontiguousarray(self.factors[:, kept])
         mains = np.ascontiguousarray(self.mains[:, kept])
         return replace(self, factors=factors, mains=mains)

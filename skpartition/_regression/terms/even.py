@@ -48,7 +48,7 @@ class Bins:
         x: Floats,
         weights: Floats,
         smooth: AxisBasis,
-    ) -> "Bins":
+    ) -> Bins:
         n = len(x)
         cuts = np.arange(1, n)
         if n > 2 * N_CUTS:

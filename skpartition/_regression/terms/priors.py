@@ -30,7 +30,7 @@ class Prior:
     log_occam: float = 0.0  # what having learnt the variances costs in evidence
 
     @classmethod
-    def among(cls, shapes: Floats, kind: str) -> "Prior":
+    def among(cls, shapes: Floats, kind: str) -> Prior:
         return cls(shapes.mean(axis=0) * (kind in ("line", "pair")), shapes, kind)
 
 

@@ -40,7 +40,7 @@ class Sites:
     trend: Floats  # a smooth curve near y
     t: Floats  # the warped sites
 
-    def less(self, curve: Floats) -> "Sites":
+    def less(self, curve: Floats) -> Sites:
         y, calm, trend = self.y - curve, self.calm - curve, self.trend - curve
         return Sites(y, self.precision, calm, self.nominal, trend, self.t)
 

@@ -25,7 +25,7 @@ class Steps:
     cost: float = 0.0  # of their places, in evidence
 
     @classmethod
-    def at(cls, cuts: Integers) -> "Steps":
+    def at(cls, cuts: Integers) -> Steps:
         return cls(cuts, np.eye(len(cuts)), np.full(len(cuts), HEIGHT))
 
     def __len__(self) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from itertools import accumulate, chain, starmap
 from operator import iadd
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +21,7 @@ LEAST_ROWS = 1024  # in a block; fewer would leave BLAS waiting on the Gram matr
 MOST_TASKS, TASK_VALUES = 16, 2**22
 WIDE, LEAST_WIDE = 2, 200  # coefficients for each row, and in all, to solve by the rows
 
-Result = TypeVar("Result")
-DesignBlocks = Iterator[tuple[slice, Floats]]
+type DesignBlocks = Iterator[tuple[slice, Floats]]
 
 
 @dataclass(eq=False)
@@ -48,7 +47,7 @@ class Term:
 def spans(bases: list[Any]) -> list[slice]:
     """Where each basis stands among the columns of the design, after the intercept."""
     edges = list(accumulate((basis.width for basis in bases), initial=1))
-    return list(map(slice, edges[:-1], edges[1:]))
+    return list(map(slice, edges[:-1], edges[1:], strict=True))
 
 
 def share_out(terms: list[Term], coefficients: Floats) -> None:
@@ -56,7 +55,7 @@ def share_out(terms: list[Term], coefficients: Floats) -> None:
         term.coefficients = coefficients[span]
 
 
-def map_blocks(
+def map_blocks[Result](
     function: Callable[[DesignBlocks], Result],
     bases: list[Any],
     places: list[Any],

@@ -28,7 +28,7 @@ class Interpolation:
     size: int
 
     @classmethod
-    def at(cls, places: Floats, size: int) -> "Interpolation":
+    def at(cls, places: Floats, size: int) -> Interpolation:
         places = places.clip(0, size - 1)
         index = np.minimum(places.astype(np.intp), size - 2)
         return cls(index, places - index, size)

@@ -31,7 +31,7 @@ def test_em_step_matches_a_direct_one(d, rng):
     start = Components.normal(
         np.array([1.0, 2, 5]), rng.normal(0, 0.3, (3, d)), covariances
     )
-    normals = map(stats.multivariate_normal, start.means, covariances)
+    normals = map(stats.multivariate_normal, start.means, covariances, strict=True)
     joint = [normal.logpdf(Z) for normal in normals] + np.log(start.counts / 8)[:, None]
     rows = Rows.of(Z, weights, n_jobs=2)
     assert_allclose(log_densities(start, rows), special.logsumexp(joint, axis=0))

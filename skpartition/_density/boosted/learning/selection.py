@@ -6,7 +6,6 @@ the winner need be fitted in full.
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TypeAlias
 
 import numpy as np
 
@@ -29,7 +28,7 @@ MAX_UNIVARIATE_SIZE = 16
 # Of Schwarz's penalty: all of it smooths away real shoulders in small samples.
 UNIVARIATE_COST = 0.8
 
-Warps: TypeAlias = dict[int, ColumnWarp]
+type Warps = dict[int, ColumnWarp]
 
 
 @dataclass(frozen=True, eq=False)

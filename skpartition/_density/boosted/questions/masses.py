@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +11,7 @@ from .points import Points, SampledMean, estimates
 from .query import Query
 from .region import Region
 from .rejection import Sampler
-
-if TYPE_CHECKING:
-    from .view import View
+lazy from .view import View
 
 MAX_ERROR = 2.5e-4  # a standard error: a quarter of the 1e-3 that is promised
 MAX_RELATIVE_ERROR = 3e-3  # of the mass that a conditional density is divided by
@@ -51,7 +48,7 @@ def log_mass(query: Query, row: Floats) -> float:
     return rough + float(np.log(mean.value))
 
 
-def share_of_box(view: "View", box: Region) -> float:
+def share_of_box(view: View, box: Region) -> float:
     """The view's mass in a part of its region."""
     if not box.is_confined.any():
         return 1.0

@@ -65,7 +65,7 @@ class Query:
         return Points(U, self.n_features)
 
     @cached_property
-    def rivals(self) -> list["Query"]:
+    def rivals(self) -> list[Query]:
         """The other way to draw, where it could do better."""
         is_usable = self.warp.is_changed.any() and not self.flow.trees
         return [replace(self, is_in_order=True)] if is_usable else []

@@ -38,7 +38,7 @@ class Region:
         is_flat = (self.bounds[:, 0] >= self.bounds[:, 1]).any()
         return bool(is_flat) or not all(map(np.any, self.allowed.values()))
 
-    def __and__(self, other: "Region") -> "Region":
+    def __and__(self, other: Region) -> Region:
         lower = np.maximum(self.bounds[:, 0], other.bounds[:, 0])
         upper = np.minimum(self.bounds[:, 1], other.bounds[:, 1])
         allowed = {
@@ -47,7 +47,7 @@ class Region:
         }
         return Region(np.column_stack([lower, upper]), allowed)
 
-    def select(self, features: list[int]) -> "Region":
+    def select(self, features: list[int]) -> Region:
         allowed = {features.index(j): codes for j, codes in self.allowed.items()}
         return Region(self.bounds[features], allowed)
 

@@ -5,7 +5,6 @@ A marginal and a conditional are both such a view, and so is the whole model.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import log_softmax
@@ -20,9 +19,7 @@ from .query import Query
 from .region import Region
 from .rejection import Sampler
 from .wrapped import WrappedLaws
-
-if TYPE_CHECKING:
-    from ..model import BoostedModel
+lazy from ..model import BoostedModel
 
 MAX_REDRAWS = 20  # of a row that recording would take out of range
 LEAST_PROBABILITY = 1e-12  # a region's quantiles cannot be told apart below this
@@ -31,7 +28,7 @@ LEAST_PROBABILITY = 1e-12  # a region's quantiles cannot be told apart below thi
 @stored("view")
 @dataclass(frozen=True, eq=False)
 class View:
-    joint: "BoostedModel"
+    joint: BoostedModel
     kept: Integers  # the joint model's features that are this one's
     fixed: Integers  # and those that are given these
     values: Floats
@@ -52,7 +49,7 @@ class View:
         )
 
     @property
-    def view(self) -> "View":
+    def view(self) -> View:
         return self
 
     @property
@@ -235,7 +232,7 @@ class View:
             return replace(self, kept=self.kept[features])
         return self.joint.marginal(self.kept[features])
 
-    def conditional(self, values: Floats, box: Region) -> "View":
+    def conditional(self, values: Floats, box: Region) -> View:
         """Given a region, and these values of its features, which are NaN if free."""
         is_fixed, row = ~np.isnan(values), self.embed(values[None])
         fixed, region = np.r_[self.fixed, self.kept[is_fixed]], self._within(box)

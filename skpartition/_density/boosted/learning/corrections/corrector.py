@@ -97,7 +97,9 @@ class Corrector:
 
     @cached_property
     def _edges(self) -> list[Floats]:
-        return list(map(class_edges, self.data.features, self.warp.splines))
+        return list(
+            map(class_edges, self.data.features, self.warp.splines, strict=True)
+        )
 
     def _predictors(self, j: int) -> list[int]:
         earlier = self.warp.order[: self.warp.order.index(j)]

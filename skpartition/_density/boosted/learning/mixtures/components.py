@@ -123,12 +123,12 @@ class Components:
     def _arrays(self) -> tuple[Floats, Floats, Floats, Floats]:
         return self.counts, self.means, self.covariances, self.table
 
-    def __add__(self, other: "Components") -> "Components":
+    def __add__(self, other: Components) -> Components:
         pairs = zip(self._arrays, other._arrays, strict=True)
         counts, means, covariances, table = map(np.concatenate, pairs)
         return Components(counts, means, covariances, table, self.sizes)
 
-    def __getitem__(self, kept: np.ndarray) -> "Components":
+    def __getitem__(self, kept: np.ndarray) -> Components:
         counts, means, covariances, table = (array[kept] for array in self._arrays)
         return Components(counts, means, covariances, table, self.sizes)
 
@@ -144,7 +144,7 @@ class Components:
     def log_density_terms(self) -> tuple[Floats, Floats]:
         return log_density_terms(self.counts, self.means, self.whitening())
 
-    def first_margin(self) -> "Components":
+    def first_margin(self) -> Components:
         means, covariances = self.means[:, :1], self.covariances[:, :1, :1]
         return self.normal(self.counts, means.copy(), covariances.copy())
 
@@ -174,13 +174,13 @@ class Components:
             sum((log_table[:, own] for own in rows.levels.T), scores), axis=0
         )
 
-    def without_weakest(self, rows: Rows) -> "Components":
+    def without_weakest(self, rows: Rows) -> Components:
         """Drop the component that the others can best stand in for."""
         rest = np.log(np.maximum(1 - self.shares(rows), 1e-12)) @ rows.weights
         regained = rows.weights.sum() * np.log1p(-self.counts / self.counts.sum())
         return self[np.arange(len(self)) != np.argmax(rest - regained)]
 
-    def split(self, n_splits: int, rng: np.random.Generator) -> "Components":
+    def split(self, n_splits: int, rng: np.random.Generator) -> Components:
         """Halve the heaviest and widest components, each along a longish direction.
 
         Chance has a say in both choices. That makes the mixtures of different

@@ -6,7 +6,6 @@ mixture, so the warp needs nothing more to use it.
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -44,7 +43,7 @@ MIN_SHARE = 0.05  # a size with less is left out of the average
 STRAY_WEIGHT = 0.1  # observations in a broad component, which catches stray rows
 STRAY_DEVIATION = 2.0
 
-Blend: TypeAlias = list[tuple[Components, float]]  # mixtures, and each one's share
+type Blend = list[tuple[Components, float]]  # mixtures, and each one's share
 
 
 def count_held_out(n_rows: int, effort: float) -> int:
@@ -135,7 +134,7 @@ def _grow_folds(
     scores, progress = np.empty((0, len(weights))), []
     while all(steps := ordered_map(lambda path: next(path, None), paths, rows.n_jobs)):
         stages.append([step[0] for step in steps if step])
-        score = np.concatenate(list(map(log_densities, stages[-1], held)))
+        score = np.concatenate(list(map(log_densities, stages[-1], held, strict=True)))
         scores = np.vstack([scores, np.logaddexp(score, strays)])
         progress.append(np.average(_stack(scores, weights)[1], weights=weights))
         gain = progress[-1] - progress[0]
