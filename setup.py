@@ -18,7 +18,7 @@ DIRECTIVES = {
     "autotestdict": False,
     "auto_pickle": False,
 }
-# One wheel serves Python 3.11 and later, but free-threaded builds lack that ABI.
+# One wheel serves Python 3.15 and later, but free-threaded builds lack that ABI.
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 # Cython's memoryview code is compiled once, here, and not into every module.
 SHARED = Path("skpartition/_cyutility.c")
@@ -56,7 +56,7 @@ extensions = [
     Extension(
         module_name(path),
         [path.as_posix()],
-        define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
+        define_macros=[("Py_LIMITED_API", "0x030F0000")] if STABLE_ABI else [],
         py_limited_api=STABLE_ABI,
     )
     for path in [SHARED, *sorted(Path("skpartition").rglob("*.pyx"))]
@@ -69,5 +69,5 @@ setup(
         build_dir="build/checked" if CHECKED else "build/cython",
     ),
     cmdclass={"build_ext": OptimisedBuild},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {},
+    options={"bdist_wheel": {"py_limited_api": "cp315"}} if STABLE_ABI else {},
 )

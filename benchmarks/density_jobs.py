@@ -92,6 +92,10 @@ def forest_rows(train):
     np.__dict__.setdefault("in1d", np.isin)  # the name that arfpy calls it by
     model = arf.arf(x=train.copy(), verbose=False, max_iters=3, random_state=0)
     model.forde()
+    # It indexes this Series by position too, which pandas no longer allows.
+    model.factor_cols = pd.concat(
+        [model.factor_cols, model.factor_cols.reset_index(drop=True)]
+    )
     rows = model.forge(N_FRESH).astype(train.dtypes.to_dict())
     for name, x in train.select_dtypes(float).items():  # to the nearest value seen
         seen = np.unique(x)

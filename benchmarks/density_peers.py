@@ -1,6 +1,10 @@
 """Rival density estimators. Each takes training rows and gives a scoring function."""
 
+import shutil
+import subprocess
 import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy import linalg, stats
@@ -12,6 +16,7 @@ from sklearn.neighbors import KernelDensity
 from skpartition import AdaptivePartitionDensity
 
 BANDWIDTHS = np.geomspace(0.01, 1.5, 20)
+MLPACK_DET = shutil.which("mlpack_det")  # its Python binding has no build for 3.15
 
 
 def tuned_kernel(X):
@@ -61,14 +66,18 @@ def scipy_kde(X):
 
 def density_tree(X):
     """mlpack's tree, which raises on a query outside the training rows' box."""
-    from mlpack import det
+    folder = TemporaryDirectory()  # which lasts as long as the scoring function
 
-    tree = det(training=X, copy_all_inputs=True)["output_model"]
+    def run(rows, *options):
+        np.savetxt(Path(folder.name, "rows.csv"), rows, delimiter=",")
+        command = [MLPACK_DET, *options]
+        subprocess.run(command, cwd=folder.name, check=True, capture_output=True)
 
     def score(Q):
-        output = det(input_model=tree, test=Q, copy_all_inputs=True)
-        return np.log(output["test_set_estimates"].ravel())
+        run(Q, "-m", "tree.bin", "-T", "rows.csv", "-E", "estimates.csv")
+        return np.log(np.loadtxt(Path(folder.name, "estimates.csv"), delimiter=","))
 
+    run(X, "-t", "rows.csv", "-M", "tree.bin")
     return score
 
 

@@ -92,4 +92,6 @@ def report(quick):
         rows.append([name.split()[1], shape(*problem[0].shape), *cells, *times])
     *means, speed = stats.gmean(ratios)
     rows.append(["Geometric mean", "", *(f"{m:.2f}" for m in means), "", figure(speed)])
-    return markdown(["Table", "Rows", *methods, "Our fit", "EBM / ours"], rows)
+    table = markdown(["Table", "Rows", *methods, "Our fit", "EBM / ours"], rows)
+    absent = "\n\nmgcv was not measured: Rscript is not on the path."
+    return table if "mgcv" in methods else table + absent

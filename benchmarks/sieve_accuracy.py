@@ -8,7 +8,7 @@ from skpartition import AdaptivePartitionDensity
 
 from .common import duration, figure, markdown, seconds, shape, timed
 from .density_cases import CASES, chain, clusters, simulated
-from .density_peers import density_tree
+from .density_peers import MLPACK_DET, density_tree
 
 N_ROWS, N_FEATURES = 20_000, 5
 SIEVE_CASES = {
@@ -20,6 +20,8 @@ SIEVE_CASES = {
 
 
 def report(quick):
+    if not MLPACK_DET:
+        return "Not measured: mlpack_det is not on the path. conda-forge's mlpack has it."
     rows = []
     for name, case in list(SIEVE_CASES.items())[: 1 if quick else None]:
         draw = case(np.random.default_rng(0))

@@ -546,6 +546,7 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             self.method == "auto" and automatic_method(self.__dict__) == "boosted"
         )
         tags.input_tags.allow_nan = is_default and self.metric != "haversine"
+        tags.input_tags.categorical = tags.input_tags.allow_nan
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:

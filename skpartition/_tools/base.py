@@ -41,7 +41,6 @@ class OnDensity(VersionedState, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         is_given = isinstance(self.density, AdaptivePartitionDensity)
-        tags.input_tags.allow_nan = (
-            not is_given or get_tags(self.density).input_tags.allow_nan
-        )
+        density = self.density if is_given else AdaptivePartitionDensity()
+        tags.input_tags = get_tags(density).input_tags
         return tags
