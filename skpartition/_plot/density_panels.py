@@ -115,7 +115,7 @@ def _integrate(
     nodes, weights = zip(*map(_quadrature, scales, grids, strict=True), strict=True)
     order = np.argsort([scale.feature for scale in scales])
     columns, sides = [scales[j].column for j in order], [nodes[j] for j in order]
-    joint = density_on_grid(model, columns, sides).transpose(np.argsort(order))
+    joint = density_on_grid(model, columns, sides).transpose(*np.argsort(order))
     for matrix in weights:
         joint = np.tensordot(joint, matrix, (0, 1))
     return joint[None] if hue is None else joint

@@ -165,7 +165,7 @@ def _levels(model: Any, column: Column, values: Floats, step: float) -> Atoms:
     around = np.r_[values[-1] - period, values, values[0] + period]
     borders = around[:-1] / 2 + around[1:] / 2
     gaps = np.diff(around)
-    widths = np.minimum(np.minimum(gaps[:-1], gaps[1:]), step)
+    widths = np.minimum(gaps[:-1], gaps[1:]).clip(max=step)
     nodes = values[:, None] + np.outer(widths, CELL_NODES)
     return _weigh(model, column, values, nodes, np.c_[borders[:-1], borders[1:]])
 

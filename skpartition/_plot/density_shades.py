@@ -34,7 +34,8 @@ def _cuts(heights: Floats, held: Floats, levels: Floats) -> Floats:
     def mass_above(cuts: Floats) -> Floats:
         return np.r_[0, held][np.searchsorted(-heights, -cuts, side="right")]
 
-    cuts = heights[np.searchsorted(held, np.minimum(levels, held[-1]))]
+    reachable = np.minimum(levels, held[-1])
+    cuts = heights[np.searchsorted(held, reachable)]
     top, foot, below = (mass_above(cuts * NEARLY_EQUAL**k) for k in (1, -1, -3))
     on_plateau = foot - top > PLATEAU * (below - foot)
     cuts = np.where(on_plateau, cuts / NEARLY_EQUAL, cuts)

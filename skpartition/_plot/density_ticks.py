@@ -77,7 +77,8 @@ def _name_levels(axis: Any, scale: Scale) -> None:
 
 def _levels_have_room(scale: Scale) -> bool:
     places = scale.atom_places
-    return np.diff(places).min(initial=np.inf) * MOST_TICKED_LEVELS > np.ptp(places)
+    nearest = np.diff(places).min(initial=np.inf)
+    return bool(nearest * MOST_TICKED_LEVELS > np.ptp(places))
 
 
 def _round_numbers(scale: Scale) -> list[float]:

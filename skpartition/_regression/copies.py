@@ -52,4 +52,4 @@ def find_copies(X: Floats, y: Floats, weights: Floats) -> Copies:
 
 def power_of_two(value: float) -> float:
     """A divisor of about that size which rounds nothing."""
-    return float(np.ldexp(1.0, min(np.frexp(value)[1], 1023)))
+    return float(np.ldexp(1.0, min(int(np.frexp(value)[1]), 1023)))

@@ -393,6 +393,7 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = self.coefficients == "empirical"
         tags.input_tags.allow_nan = self.shrinkage == "adaptive"
+        tags.input_tags.categorical = self.shrinkage == "adaptive"
         return tags
 
 

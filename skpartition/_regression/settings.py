@@ -136,7 +136,7 @@ def _is_orthogonal(wavelet: pywt.Wavelet) -> bool:
     def overlaps(a: Floats, b: Floats) -> Floats:
         return np.correlate(a, b, "full")[len(a) - 1 :: 2]
 
-    misses = [
+    misses: list[Any] = [
         overlaps(low, low) - unit,
         overlaps(high, high) - unit,
         overlaps(low, high),

@@ -127,7 +127,9 @@ def rule_of_thumb(
     n = n_rows if weights is None else kish_size(weights)
     factor = (n if rule == "scott" else n * (d + 2) / 4) ** (-1 / (d + 4))
     columns = (unit_vectors(X) if on_sphere else X).T
-    spreads = np.array([deviation(column, weights) for column in columns])
+    spreads: Floats | float = np.array(
+        [deviation(column, weights) for column in columns]
+    )
     if on_sphere:  # the three coordinates vary in two directions
         spreads = np.linalg.norm(spreads) / np.sqrt(2)
     if n > 1:

@@ -171,7 +171,8 @@ class KernelModel(KernelSum):
             each = allowed[rows] - np.log(np.bincount(rows)[rows])
             for chunk in row_chunks(len(rows), self.chunk_rows):
                 found = self.summation.log_sums(images[chunk], each[chunk], rtol)
-                excess = np.minimum(found - sums[live[rows[chunk]]], 0)
+                queries = live[rows[chunk]]
+                excess = (found - sums[queries]).clip(max=0)
                 np.add.at(gains, rows[chunk], np.exp(excess))
         sums[live] += np.log1p(gains)
 

@@ -28,7 +28,7 @@ def height(kernel: str, r: Floats) -> Floats:
 def reach(kernel: str, cost: float | Floats) -> Floats:
     """The distance beyond which the kernel's height is below exp(-cost)."""
     if kernel == "gaussian":
-        return np.sqrt(2 * cost)
+        return np.sqrt(2 * np.asarray(cost))
     return np.asarray(cost) if kernel == "exponential" else np.ones_like(cost)
 
 

@@ -78,7 +78,8 @@ def _snap_rows(X: Floats) -> Floats:
     links = sparse.coo_array((ranks >= 0, (rows, near[rows, ranks])), (len(Z),) * 2)
     labels = sparse.csgraph.connected_components(links, directed=False)[1]
     _, firsts, sizes = np.unique(labels, return_index=True, return_counts=True)
-    return np.where(sizes[labels, None] <= MAX_COPIES, X[firsts[labels]], X)
+    is_copy, originals = sizes[labels, None] <= MAX_COPIES, X[firsts[labels]]
+    return np.where(is_copy, originals, X)
 
 
 def run_lengths(X: Floats, smooth: Integers) -> Floats:

@@ -39,7 +39,7 @@ class Tally:
         rest = self.counts.sum() - self.counts.max()
         return len(self.values) <= MAX_LEVELS and bool(
             np.sum(self.counts == 1) <= MAX_LONE_SHARE * rest
-            or len(self.values) <= min(3, self.counts.max())
+            or len(self.values) <= min(3, int(self.counts.max()))
         )
 
     @cached_property
@@ -98,7 +98,7 @@ class Tally:
             if len(rivals) < 2:
                 break
             gaps = np.r_[np.inf, np.diff(rivals), np.inf]
-            nearest = np.minimum(np.minimum(gaps[:-1], gaps[1:]), self.spread / 2)
+            nearest = np.minimum(gaps[:-1], gaps[1:]).clip(max=self.spread / 2)
             places = np.searchsorted(rivals, self.values[owners[layer]])
             widths[layer] = np.maximum(nearest[places], step)
             height = max(int(height * HEAP_LAYER), height + 2)

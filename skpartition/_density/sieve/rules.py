@@ -87,8 +87,8 @@ def column_extremes(X: Floats) -> Floats:
     # NumPy reduces long rows far faster than short ones, so fold rows together.
     fold = max(min(len(X), 1024 // X.shape[1]), 1)
     body = X[: len(X) // fold * fold].reshape(-1, fold * X.shape[1])
-    folded = np.concatenate([body.min(axis=0), body.max(axis=0), X[-fold:].ravel()])
-    folded = folded.reshape(-1, X.shape[1])
+    extremes = np.concatenate([body.min(axis=0), body.max(axis=0), X[-fold:].ravel()])
+    folded = extremes.reshape(-1, X.shape[1])
     return np.column_stack([folded.min(axis=0), folded.max(axis=0)])
 
 

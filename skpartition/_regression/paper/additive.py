@@ -101,7 +101,7 @@ def backfit(
             intercept = float(shares @ fitted)
             part[:] = fitted - intercept
             residuals -= part
-        doubt = sum(fit.deviations() ** 2 for fit in fits)
+        doubt = np.sum([fit.deviations() ** 2 for fit in fits], axis=0)
         if np.sum((parts - before) ** 2 @ shares) <= SETTLED**2 * (doubt @ shares):
             break
     return intercept, fits

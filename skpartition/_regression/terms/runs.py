@@ -59,7 +59,8 @@ def find_runs(x: Floats, y: Floats, precision: Floats) -> Integers:
 def neighbour_misses(t: Floats, y: Floats, precision: Floats) -> tuple[Floats, Floats]:
     """How far each y is from the line through its two neighbours, or at an end from its
     one, and the variance of that."""
-    left = (np.diff(t[1:]) / np.maximum(t[2:] - t[:-2], 1e-300)).clip(0, 1)
+    spans = (t[2:] - t[:-2]).clip(1e-300)
+    left = (np.diff(t[1:]) / spans).clip(0, 1)
     misses, variances = y.copy(), 1 / precision
     for side in slice(-2), slice(2, None):
         misses[1:-1] -= left * y[side]

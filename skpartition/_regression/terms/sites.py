@@ -94,7 +94,9 @@ def _standing_out(y: Floats) -> tuple[Floats, Floats]:
     padded = np.concatenate([y[WINDOW // 2 : 0 : -1], y, y[-2 : -2 - WINDOW // 2 : -1]])
     windows = sliding_window_view(padded, WINDOW)
     medians = np.sort(windows)[:, WINDOW // 2]
-    spreads = np.sort(np.abs(windows - medians[:, None]))[:, WINDOW // 2] / MEDIAN_SIZE
+    deviations = windows - medians[:, None]
+    sizes = np.sort(np.abs(deviations))
+    spreads = sizes[:, WINDOW // 2] / MEDIAN_SIZE
     return y - medians, spreads
 
 

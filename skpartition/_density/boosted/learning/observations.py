@@ -226,7 +226,7 @@ def _read_number(
     # A stated step that spans several levels asks for them to be smoothed over.
     has_levels = tally.has_levels and step > 0
     if has_levels and not spreads_ties:
-        has_levels = np.diff(tally.values / 2).min(initial=np.inf) > 0.49 * step
+        has_levels = float(np.diff(tally.values / 2).min(initial=np.inf)) > 0.49 * step
     centre = tally.values[
         np.searchsorted(tally.counts.cumsum(), tally.counts.sum() / 2)
     ]
@@ -307,7 +307,7 @@ def _level_cells(tally: Tally, step: float) -> Floats:
         deviation = np.sqrt(np.cov(values, fweights=tally.counts, ddof=0))
         step = min(step, WIDEST_LEVEL * float(deviation))
     gaps = np.r_[step, np.diff(values), step]
-    widths = np.minimum(np.minimum(gaps[:-1], gaps[1:]), step)
+    widths = np.minimum(gaps[:-1], gaps[1:]).clip(max=step)
     cells = _cells(values, np.maximum(widths, NARROWEST * np.abs(values)))
     middles = values[:-1] + np.diff(values) / 2
     meet = cells[1:, 0] - cells[:-1, 1] < 1e-3 * widths[1:]

@@ -62,7 +62,9 @@ def _fit_heaps(
         if boosts and len(values) and len(x) // 10 >= MIN_HELD_OUT:
             odds = _boost_odds(X[known], counts[bins], classes, weights, rng)
         rest = Tally.of(x[is_rest] if is_rest.any() else x)
-        margin = RecordedMargin.of(rest, _levels(rest.counts.sum()), steps[j], tally)
+        margin = RecordedMargin.of(
+            rest, _levels(int(rest.counts.sum())), steps[j], tally
+        )
         quantiles = np.quantile(spread, _levels(0 if known.all() else N_QUANTILES))
         found.append(Heaps(j, values, cuts, counts, odds, margin, quantiles))
         X[known, j] = x

@@ -131,7 +131,7 @@ class Trials:
     def _precedence(self, j: int) -> tuple[int, bool, float]:
         flat = self.candidates[j].flat
         return (
-            -self.n_categories[j],
+            -int(self.n_categories[j]),
             not len(self.data.features[j].levels),
             -round(flat.penalty, 6),  # rounding error must not break a tie
         )

@@ -38,7 +38,7 @@ def _centre(query: Query, j: int, draws: Floats, weights: Floats) -> Floats:
     if size := query.warp.n_categories[j]:
         cells = draws.astype(np.intp) + size * np.arange(len(draws))[:, None]
         shares = np.bincount(cells.ravel(), weights.ravel(), size * len(draws))
-        return shares.reshape(-1, size).argmax(axis=1)
+        return shares.reshape(-1, size).argmax(axis=1).astype(np.float64)
     if query.cycles and (period := query.cycles.periods[j]):
         directions = (weights * np.exp(2j * np.pi * draws / period)).sum(axis=1)
         return np.angle(directions) * period / (2 * np.pi) % period

@@ -45,7 +45,7 @@ def class_edges(feature: Feature, spline: Spline) -> Floats:
 def _may_shift(feature: Feature) -> bool:
     """Scaling a number's CDF would make a dip or a pole at a bound that it meets."""
     ends = np.array([np.nanmin(feature.values), np.nanmax(feature.values)])
-    return (
+    return bool(
         not feature.n_categories and np.abs(ends - feature.bounds).min() > BOUND_REACH
     )
 

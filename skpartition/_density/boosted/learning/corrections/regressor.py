@@ -168,5 +168,5 @@ class Regressor:
             blends = np.log1p(SHARES[:, None] * np.expm1(own))
             gains = np.average(blends, axis=1, weights=self.rows.weights[held][known])
             law = replace(law, share=float(SHARES[gains.argmax()]))
-            results.append((law, gains.max(), np.exp(np.median(own))))
+            results.append((law, gains.max(), float(np.exp(np.median(own)))))
         return results

@@ -95,7 +95,7 @@ def flatten(
         if evidence > fit + (
             family.penalty + STEPS_HANDICAP if is_thin else CELLS_HANDICAP
         ):
-            cost = 0.5 * np.log(n) * len(column.levels)
+            cost = 0.5 * float(np.log(n)) * len(column.levels)
             return Flattening(spline, curves[family], cost, cost, True, False, True)
         return smooth
 

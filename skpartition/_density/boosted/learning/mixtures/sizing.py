@@ -25,7 +25,7 @@ def size_limit(rows: Rows, most: int) -> int:
     d = rows.n_features
     affordable = MAX_PARAMETERS // ((d + 1) * (d + 2) // 2 + (rows.sizes - 1).sum())
     supported = rows.weights.sum() / (1.5 * (rows.n_columns + 3))
-    return int(max(min(most, affordable, supported), 1))
+    return max(min(most, int(affordable), int(supported)), 1)
 
 
 def trial_mixture(rows: Rows, seed: int) -> tuple[Components, float]:
