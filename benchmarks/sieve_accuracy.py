@@ -21,7 +21,7 @@ SIEVE_CASES = {
 
 def report(quick):
     if not MLPACK_DET:
-        return "Not measured: mlpack_det is not on the path. conda-forge's mlpack has it."
+        return "Not measured: mlpack_det, from conda-forge, is not on the path."
     rows = []
     for name, case in list(SIEVE_CASES.items())[: 1 if quick else None]:
         draw = case(np.random.default_rng(0))
