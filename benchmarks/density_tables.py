@@ -60,7 +60,9 @@ def peer_scores(train, fresh, numbers, categories):
         labels = np.unique(train[name])
         y, truth = (rows[name].to_numpy()[:, None] == labels for rows in (train, fresh))
         classifiers = [
-            make_pipeline(StandardScaler(), LogisticRegression(C=10, max_iter=500)),
+            make_pipeline(
+                StandardScaler(), LogisticRegression(alpha=0.1, max_iter=500)
+            ),
             RandomForestClassifier(min_samples_leaf=3, random_state=0),
         ]
         chances = [c.fit(X, y.argmax(axis=1)).predict_proba(Q) for c in classifiers]
