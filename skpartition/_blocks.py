@@ -28,6 +28,11 @@ def is_dask(X: Any) -> bool:
     return is_lazy(X) or is_lazy_frame(X)
 
 
+def in_memory(X: Any) -> Any:
+    """A Dask collection computed, with its labels; anything else as it is."""
+    return X.compute() if hasattr(X, "__dask_graph__") else X
+
+
 def _whole_rows(X: Any) -> Any:
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D array, got a {X.ndim}D Dask array instead.")

@@ -1,4 +1,4 @@
-"""The models that releases saved, under Python 3.11, must stay as they were written."""
+"""The models that releases saved must stay as they were written."""
 
 from hashlib import sha256
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 DIGESTS = {
+    "columns/format_2.pkl": "9087bdbc7dd7219b",
     "density/format_1.pkl": "c3906590b6a2e1de",
     "density/format_1_bounded.pkl": "ec70e8fd2a9d9093",
     "density/format_2.pkl": "6fa45d170c023acf",

@@ -1,20 +1,21 @@
 """Any table as typed columns, for both estimators."""
 
 from .column import Column
-from .gaps import with_gaps_filled
+from .filling import fill_missing
 from .labels import by_feature, find_feature, in_feature_order
 from .layout import Layout
-from .schema import Schema, read_query, read_training, specimen_rows
+from .schema import Schema, read_query, read_training, read_values, specimen_rows
 
 __all__ = [
     "Column",
     "Layout",
     "Schema",
     "by_feature",
+    "fill_missing",
     "find_feature",
     "in_feature_order",
     "read_query",
     "read_training",
+    "read_values",
     "specimen_rows",
-    "with_gaps_filled",
 ]

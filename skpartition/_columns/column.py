@@ -1,25 +1,25 @@
 """What one column means, and how its entries become floats."""
 
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from functools import cached_property
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
 from .._persistence import require, stored
 from .._typing import Floats
+from .categories import Codes, as_labels, sort_key
 from .source import Entries
+from .times import TIME_KINDS, in_unit, utc_offsets
 
 KINDS = ("number", "category", "date", "duration")
-TIME_KINDS = {"M": "date", "m": "duration"}
-CALENDAR_UNITS = ("Y", "M")  # these have no fixed length
 
 
 @stored("column")
 @dataclass(frozen=True)
 class Column:
-    """A category is read as its place in ``categories``, and a gap as NaN.
+    """A category is read as its place in ``categories``, and a missing value as NaN.
 
     A category that is not listed gets the code ``len(categories)``.
     """
@@ -29,6 +29,8 @@ class Column:
     categories: list[Any] = field(default_factory=list)  # those seen, sorted
     unit: str = ""  # NumPy's code for the unit of a date or duration
     period: float = 0.0  # if above 0, values are read into [0, period)
+    is_zoned: bool | None = None  # whether its dates have a time zone; None if unknown
+    clock: tzinfo | None = None  # the zone that dates are read in, if it is not UTC
 
     def __post_init__(self) -> None:
         require(self.kind in KINDS, "a column is of no known kind")
@@ -38,20 +40,26 @@ class Column:
     @classmethod
     def of(cls, label: Any, entries: Entries, is_category: bool) -> Self:
         dtype = entries.present.dtype
+        is_zoned = entries.zone is not None if dtype.kind == "M" else None
         if is_category:
-            seen = sorted(set(_as_keys(entries.present)), key=_sort_key)
-            return cls(label, "category", seen)
+            seen = sorted(set(as_labels(entries.present)), key=sort_key)
+            return cls(label, "category", seen, is_zoned=is_zoned)
         if dtype.kind in TIME_KINDS:
-            return cls(label, TIME_KINDS[dtype.kind], unit=np.datetime_data(dtype)[0])
+            kind, unit = TIME_KINDS[dtype.kind], np.datetime_data(dtype)[0]
+            return cls(label, kind, unit=unit, is_zoned=is_zoned)
         return cls(label)
 
     @property
     def is_category(self) -> bool:
         return self.kind == "category"
 
+    @cached_property
+    def codes(self) -> Codes:
+        return Codes(self.label, self.categories)
+
     def read(self, entries: Entries) -> Floats:
-        values = np.full(len(entries.gaps), np.nan)
-        values[~entries.gaps] = self._convert(entries.present)
+        """A column of a table."""
+        values = self._convert(entries, takes_counts=not entries.in_frame)
         if np.isinf(values).any():
             raise ValueError(f"Input X contains infinity in feature {self.label!r}.")
         if self.period:
@@ -61,57 +69,48 @@ class Column:
 
     def encode(self, values: Any) -> Floats:
         """Values from a parameter or a question: maybe infinite, and not wrapped."""
-        array = values if isinstance(values, np.ndarray) else np.array(values, object)
-        entries = Entries.of_array(array.ravel())
-        result = np.full(len(entries.gaps), np.nan)
-        result[~entries.gaps] = self._convert(entries.present)
-        return result
+        return self._convert(Entries.of(self.label, values), takes_counts=True)
 
-    @cached_property
-    def _codes(self) -> dict[Any, int]:
-        return {category: code for code, category in enumerate(self.categories)}
-
-    def _convert(self, present: np.ndarray) -> Any:
+    def _convert(self, entries: Entries, takes_counts: bool) -> Floats:
+        """Smooth draws and quantiles give times as counts of the fit's unit."""
+        values, present = np.full(len(entries.missing), np.nan), entries.present
+        if not len(present):
+            return values
+        self._check_zone(entries)
+        kind = TIME_KINDS.get(present.dtype.kind, "number")
         if self.is_category:
-            codes, unseen = self._codes, len(self.categories)
-            return [codes.get(key, unseen) for key in _as_keys(present)]
-        if self.unit and present.dtype.kind in TIME_KINDS:
-            if (given := TIME_KINDS[present.dtype.kind]) != self.kind:
-                raise ValueError(
-                    f"Feature {self.label!r} holds {self.kind}s, but got {given}s."
-                )
-            return in_unit(present, self.unit)
+            values[~entries.missing] = self.codes.of(as_labels(present))
+        elif self.unit and kind == self.kind:
+            if self.clock:
+                present = present + utc_offsets(present, self.clock)
+            values[~entries.missing] = in_unit(present, self.unit)
+        elif kind != "number" or (self.unit and (entries.has_text or not takes_counts)):
+            given = "text" if entries.has_text else f"{kind}s"
+            raise ValueError(
+                f"Feature {self.label!r} holds {self.kind}s, but got {given}. Convert "
+                f"these values to {self.kind}s."
+            )
+        else:
+            values[~entries.missing] = self._as_numbers(present)
+        return values
+
+    def _check_zone(self, entries: Entries) -> None:
+        is_zoned = entries.zone is not None
+        if entries.present.dtype.kind == "M" and self.is_zoned == (not is_zoned):
+            had, has = ("no", "one") if is_zoned else ("a", "none")
+            raise ValueError(
+                f"Feature {self.label!r} had {had} time zone in fit, but got dates "
+                f"with {has}. Say which clock is meant, for example with tz_localize."
+            )
+
+    def _as_numbers(self, present: np.ndarray) -> Floats:
         if present.dtype.kind == "c":
             raise ValueError(f"Complex data not supported in feature {self.label!r}.")
         try:
             return present.astype(np.float64)
-        except ValueError as error:
-            raise ValueError(
-                f"Feature {self.label!r} is read as numbers, but {error}. For a "
-                "category, name it in categorical_features when fitting."
+        except (TypeError, ValueError) as error:
+            raise type(error)(
+                f"Feature {self.label!r} is read as numbers, but {error}. Convert it "
+                "to numbers, dates or durations; or if each value is a category, name "
+                "it in categorical_features when fitting."
             ) from None
-
-
-def in_unit(times: np.ndarray, unit: str) -> Floats:
-    """Dates or durations as floats, which cannot overflow as a finer integer can."""
-    kind = times.dtype.kind
-    if unit in CALENDAR_UNITS:
-        times = times.astype(f"{kind}8[{unit}]")
-    elif np.datetime_data(times.dtype)[0] in CALENDAR_UNITS:
-        times = times.astype(f"{kind}8[D]")
-    own = np.ones((), times.dtype.str.replace("M8", "m8"))
-    wanted = np.ones((), f"m8[{unit}]")
-    counts = times.astype(np.float64)
-    return counts * (own / wanted) if own >= wanted else counts / (wanted / own)
-
-
-def _as_keys(present: np.ndarray) -> list[Any]:
-    """Python values, which are equal whatever dtype or unit they came in."""
-    if present.dtype.kind in TIME_KINDS:
-        present = present.astype(f"{present.dtype.kind}8[us]")
-    return present.tolist()
-
-
-def _sort_key(category: Any) -> tuple[bool, Any]:
-    is_number = isinstance(category, Real)
-    return not is_number, category if is_number else str(category)

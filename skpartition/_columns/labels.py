@@ -1,6 +1,6 @@
 """Find features by label or by position."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -22,14 +22,14 @@ def find_feature(labels: Sequence[Any], feature: Any) -> int:
 
 
 def by_feature(labels: Sequence[Any], values: Any) -> dict[int, Any]:
-    """A dict or Series, keyed by position.
+    """A mapping or Series, keyed by position.
 
     Keys that are all labels are read as labels, even if they are integers.
     """
     items = list(values.items())
     if all(key in labels for key, _ in items):
         return {labels.index(key): value for key, value in items}
-    if not isinstance(values, dict) and list(labels) == list(range(len(labels))):
+    if not isinstance(values, Mapping) and list(labels) == list(range(len(labels))):
         # The fit saw no names, so a whole Series can only be meant in order.
         is_named = all(isinstance(key, str) for key, _ in items)
         if is_named and len(items) == len(labels):
@@ -40,7 +40,7 @@ def by_feature(labels: Sequence[Any], values: Any) -> dict[int, Any]:
 def in_feature_order(
     name: str, labels: Sequence[Any], values: Any, default: Any = REQUIRED
 ) -> Any:
-    """A dict or Series as a list with an entry per feature; anything else as it is.
+    """A mapping or Series as a list with an entry per feature; anything else as it is.
 
     With no ``default``, no feature may be left out.
     """

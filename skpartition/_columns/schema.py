@@ -11,17 +11,18 @@ from sklearn.utils.validation import validate_data
 
 from .._persistence import require, stored
 from .._typing import Floats, Integers
-from .column import Column, in_unit
+from .column import Column
 from .labels import by_feature, find_feature
 from .source import Entries, Source
-
-MAX_TEXT_VALUES = 1000  # more are identifiers or free text, rather than categories
+from .text import check_split, check_text_labels
+from .times import in_unit
 
 
 @stored("schema")
 @dataclass(frozen=True)
 class Schema:
     columns: list[Column]
+    is_labelled: bool = False  # whether the labels are a frame's, and not positions
 
     def __post_init__(self) -> None:
         require(
@@ -60,7 +61,7 @@ class Schema:
         return replace(self, columns=columns)
 
     def read(self, X: Any) -> Floats:
-        """X in C order, with codes for categories and NaN for gaps. It may be X."""
+        """X in C order, with codes for categories, and NaN if missing. It may be X."""
         return _read(self, Source(X))
 
 
@@ -75,27 +76,49 @@ def read_training(
         columns = Schema.of_numbers(source.labels).columns
     else:
         entries = source.columns()
+        if len(entries) == 1 and entries[0].has_text:
+            check_split(source.labels[0])
         columns = [
             _describe(label, column, None if named is None else j in named)
             for j, (label, column) in enumerate(
                 zip(source.labels, entries, strict=True)
             )
         ]
-    schema = Schema(_with_periods(columns, periods))
+    schema = Schema(_with_periods(columns, periods, entries), source.is_frame)
     rows = _read(schema, source, entries)
     for j in np.isnan(rows[0]).nonzero()[0]:
         if np.isnan(rows[:, j]).all():
             raise _no_value(source.labels[j])
-    validate_data(estimator, X if source.is_frame else rows, skip_check_array=True)
+    validate_data(estimator, source.native, skip_check_array=True)
     return schema, rows
 
 
 def read_query(estimator: Any, schema: Schema, X: Any) -> Floats:
     """``schema.read(X)``, after scikit-learn's checks on the number and the names."""
     source = Source(X)
-    table = X if source.is_frame else source.table
-    validate_data(estimator, table, reset=False, skip_check_array=True)
+    _check_labels(estimator, schema, source)
     return _read(schema, source)
+
+
+def read_values(estimator: Any, schema: Schema, X: Any) -> Floats:
+    """Values of the only feature, given as a vector or a table, and maybe infinite."""
+    column = schema.columns[0]
+    if np.ndim(X) < 2:
+        return column.encode(X)
+    source = Source(X)
+    _check_labels(estimator, schema, source)
+    return column.encode(source.table[:, 0])
+
+
+def _check_labels(estimator: Any, schema: Schema, source: Source) -> None:
+    validate_data(estimator, source.native, reset=False, skip_check_array=True)
+    # scikit-learn compares only labels that are text.
+    is_moved = source.labels != schema.labels and set(source.labels) & {*schema.labels}
+    if is_moved and schema.is_labelled and source.is_frame:
+        raise ValueError(
+            f"X has the columns {source.labels}, but fit saw {schema.labels}. They "
+            "must be the same, and in the same order."
+        )
 
 
 def specimen_rows(X: Any, categorical_features: Any) -> Any:
@@ -106,10 +129,10 @@ def specimen_rows(X: Any, categorical_features: Any) -> Any:
     named = _named_categories(source.labels, categorical_features)
     kept = np.zeros(len(X), dtype=bool)
     for j, entries in enumerate(source.columns()):
-        present = np.flatnonzero(~entries.gaps)
+        present = np.flatnonzero(~entries.missing)
         kept[present[:1]] = True
-        by_dtype = entries.is_text or entries.is_categorical
-        if len(present) and (by_dtype if named is None else j in named):
+        is_category = entries.is_category_by_dtype if named is None else j in named
+        if len(present) and is_category:
             codes = Column.of(j, entries, True).read(entries)[present]
             kept[present[np.unique(codes, return_index=True)[1]]] = True
     kept[0] = True
@@ -153,25 +176,25 @@ def _named_categories(labels: list[Any], features: Any) -> set[int] | None:
 
 
 def _describe(label: Any, entries: Entries, is_named: bool | None) -> Column:
-    if entries.gaps.all():
+    if entries.missing.all():
         raise _no_value(label)
-    by_dtype = entries.is_text or entries.is_categorical
-    column = Column.of(label, entries, by_dtype if is_named is None else is_named)
-    is_declared = is_named or entries.is_categorical
-    if len(column.categories) > MAX_TEXT_VALUES and not is_declared:
-        raise ValueError(
-            f"The text feature {label!r} has {len(column.categories)} distinct values, "
-            f"and the limit is {MAX_TEXT_VALUES}. Drop it, convert it to numbers or "
-            "dates, or name it in categorical_features if each is a category."
-        )
+    is_category = entries.is_category_by_dtype if is_named is None else is_named
+    column = Column.of(label, entries, is_category)
+    if is_category and not (is_named or entries.is_categorical):
+        check_text_labels(label, column.categories)
+    column.codes.warn_of_misspellings()
     return column
 
 
 def _no_value(label: Any) -> ValueError:
-    return ValueError(f"Feature {label!r} has no value, only gaps (NaN). Drop it.")
+    return ValueError(
+        f"Feature {label!r} has no value, only missing ones (NaN). Drop it."
+    )
 
 
-def _with_periods(columns: list[Column], periods: Any) -> list[Column]:
+def _with_periods(
+    columns: list[Column], periods: Any, entries: list[Entries] | None
+) -> list[Column]:
     if periods is None:
         return columns
     if not hasattr(periods, "items"):
@@ -180,16 +203,27 @@ def _with_periods(columns: list[Column], periods: Any) -> list[Column]:
         )
     columns = list(columns)
     for j, period in by_feature([c.label for c in columns], periods).items():
-        column, length = columns[j], period
-        if column.is_category:
-            raise ValueError(f"The category {column.label!r} cannot be in periods.")
-        span = Entries.of_array(np.array([period], dtype=object)).present
-        if span.dtype.kind == "m":
-            length = in_unit(span, column.unit)[0] if column.unit else None
-        if not (isinstance(length, Real) and 0 < float(length) < np.inf):
-            raise ValueError(
-                "periods must hold finite numbers above 0, or durations for dates; "
-                f"got {period!r} for feature {column.label!r}."
-            )
-        columns[j] = replace(column, period=float(length))
+        # People keep their days by the local clock, also when it changes.
+        clock = entries[j].zone if entries else None
+        length = _period_length(columns[j], period)
+        columns[j] = replace(columns[j], period=length, clock=clock)
     return columns
+
+
+def _period_length(column: Column, period: Any) -> float:
+    if column.is_category:
+        raise ValueError(f"The category {column.label!r} cannot be in periods.")
+    span, length = Entries.of(column.label, [period]).present, period
+    if column.unit and span.dtype.kind != "m":
+        raise ValueError(
+            f"Feature {column.label!r} holds {column.kind}s, so its period must be a "
+            f"duration, such as datetime.timedelta(days=7); got {period!r}."
+        )
+    if span.dtype.kind == "m":
+        length = in_unit(span, column.unit)[0] if column.unit else None
+    if not (isinstance(length, Real) and 0 < float(length) < np.inf):
+        raise ValueError(
+            "periods must hold finite numbers above 0, or durations for dates; "
+            f"got {period!r} for feature {column.label!r}."
+        )
+    return float(length)

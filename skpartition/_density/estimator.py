@@ -7,10 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin, clone
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .._blocks import is_dask, map_rows
-from .._columns import Layout, Schema, find_feature, read_query, read_training
+from .._columns import (
+    Layout,
+    Schema,
+    find_feature,
+    read_query,
+    read_training,
+    read_values,
+)
 from .._parallel import ordered_map, row_chunks
 from .._persistence import VersionedState, require
 from .._typing import Floats, Integers, Seed
@@ -70,6 +77,7 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         takes a frame's category, enum and text columns. Booleans are numbers.
     periods : dict, default=None
         Boosted: the length of each feature that is a cycle, as in ``{"hour": 24}``.
+        That of a date is a duration, such as ``timedelta(days=7)``.
     n_regions : int, default=None
         Sieve: the size of the partition. With None the data chooses it.
     search : {"auto", "exact", "lookahead", "greedy"}, default="auto"
@@ -386,11 +394,7 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             The mass at or below each value.
         """
         model = self._one_feature_model("cdf")
-        if np.ndim(X) == 2:
-            validate_data(self, X, reset=False, skip_check_array=True)
-        if self._schema.columns[0].unit:
-            X = self._schema.columns[0].encode(np.asarray(X))
-        return model.cdf(check_vector("X", X))
+        return model.cdf(check_vector("X", read_values(self, self._schema, X)))
 
     def ppf(self, q: ArrayLike) -> Floats:
         """Compute the quantiles of a one-feature model.

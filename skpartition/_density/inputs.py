@@ -67,6 +67,8 @@ def read_blocks(
     """The schema comes from a few rows of each block, which show all that it holds."""
     settings = estimator.categorical_features, estimator.periods
     X = with_known_rows(X)
+    if hasattr(weights, "to_dask_array"):  # a Dask series cannot be cut by position
+        weights = weights.to_dask_array(lengths=True)
     specimens = gather(partial(specimen_rows, categorical_features=settings[0]), X)
     schema = read_training(estimator, specimens, *settings)[0]
     read: Callable[[Any], Floats] = schema.read

@@ -104,8 +104,7 @@ class PredictiveNumber:
         return np.hstack([centres + spans * means, spans * np.sqrt(variances)]).T
 
     def _values(self, y: Any) -> Floats:
-        array = np.asarray(y)
-        return self._per_row("y", self._column.encode(array).reshape(array.shape))
+        return self._per_row("y", self._column.encode(y).reshape(np.shape(y)))
 
     def _per_row(self, name: str, values: Floats) -> Floats:
         n_rows = len(self._rows)

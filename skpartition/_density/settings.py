@@ -71,7 +71,9 @@ def select_features(
         own["bounds"] = box
     if not isinstance(params["categorical_features"], str | None):
         own["categorical_features"] = np.flatnonzero(kept.n_categories).tolist()
-    own["periods"] = {c.label: c.period for c in kept.columns if c.period} or None
+    given = in_feature_order("periods", schema.labels, params["periods"] or {}, None)
+    periods = zip(kept.labels, (given[j] for j in features), strict=True)
+    own["periods"] = {label: p for label, p in periods if p is not None} or None
     return own
 
 
@@ -130,34 +132,29 @@ def check_bounds(bounds: Any, schema: Schema) -> Floats:
         return box
     if isinstance(bounds, Mapping) or not _is_pair(bounds):
         bounds = in_feature_order("bounds", schema.labels, bounds, None)
-    try:
-        pairs = [bounds] if _is_pair(bounds) else list(bounds)
-        is_shared = len(pairs) == 1 < n_features
-        for j, pair in zip(
-            range(n_features), pairs * n_features if is_shared else pairs, strict=True
-        ):
-            if pair is None or (is_shared and schema.n_categories[j]):
-                continue
-            low, high = pair
-            for side, value in enumerate([low, high]):
-                if value is not None and not (
-                    isinstance(value, float) and value == box[j, side]
-                ):
-                    (box[j, side],) = schema.columns[j].encode([value])
-    except TypeError, ValueError:
+    is_listed = isinstance(bounds, Iterable) and not _is_pair(bounds)
+    pairs = list(bounds) if is_listed else [bounds]
+    if len(pairs) == 1 < n_features:
+        pairs = [None if size else pairs[0] for size in schema.n_categories]
+    if len(pairs) != n_features or not all(p is None or _is_pair(p) for p in pairs):
         raise ValueError(
             "bounds must be one (low, high) pair, or one pair for each of the "
             f"{n_features} feature(s); got {bounds!r}."
-        ) from None
-    if np.isfinite(box[schema.n_categories > 0]).any():
-        raise ValueError(f"A category cannot have bounds; got {bounds!r}.")
+        )
+    for j, pair in enumerate(pairs):
+        for side, end in enumerate(() if pair is None else pair):
+            if not (end is None or (isinstance(end, float) and end == box[j, side])):
+                if schema.n_categories[j]:
+                    raise ValueError(f"A category cannot have bounds; got {bounds!r}.")
+                (box[j, side],) = schema.columns[j].encode([end])
     if not (box[:, 0] < box[:, 1]).all():
         raise ValueError(f"bounds must have low < high, and no NaN; got {bounds!r}.")
     return box
 
 
 def _is_pair(bounds: Any) -> bool:
-    sides = list(bounds) if isinstance(bounds, Iterable) else []
+    is_listed = isinstance(bounds, Iterable) and not isinstance(bounds, str)
+    sides = list(bounds) if is_listed else []
     return len(sides) == 2 and all(np.ndim(side) == 0 for side in sides)
 
 

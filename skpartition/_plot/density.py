@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 lazy from matplotlib.patches import Patch
 
 from .._columns import Schema, find_feature, read_query
+from .._density.estimator import AdaptivePartitionDensity
 from .._density.queries import check_features
 from .density_artists import (
     NEUTRAL,
@@ -23,6 +23,7 @@ from .density_panels import Contours, Curves, Panel, Tiles, make_panel
 from .density_scales import Scale, draw_rows, make_scale
 from .density_ticks import axis_name, level_names, set_scale
 from .optional import import_pyplot
+from .wrappers import unwrap
 
 MOST_FEATURES = 8  # more would make the panels too small to read
 MOST_POINTS = 2000  # more would bloat a vector file
@@ -111,7 +112,7 @@ class DensityDisplay:
         Parameters
         ----------
         estimator : AdaptivePartitionDensity
-            Fitted, by any method.
+            Fitted, by any method. It may be inside a search or a FrozenEstimator.
         X : array-like of shape (n_samples, n_features), default=None
             Rows to mark, with all the columns of the fit. At most 2,000 are drawn.
         features : int, str or sequence of them, default=None
@@ -134,7 +135,7 @@ class DensityDisplay:
             The computed values and the artists.
         """
         import_pyplot()
-        check_is_fitted(estimator)
+        estimator = unwrap(estimator, AdaptivePartitionDensity)
         schema = estimator._schema
         hues = [] if hue is None else [find_feature(schema.labels, hue)]
         columns = choose_columns(schema, features, hues)

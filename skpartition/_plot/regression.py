@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
-from sklearn.utils.validation import check_is_fitted
 
 from .._regression.estimator import WarpedWaveletRegressor
 from .._validation import check_integer, check_number
 from .optional import import_pyplot
 from .regression_panels import draw_surface, draw_term
 from .regression_terms import SurfacePanel, TermPanel, make_panels
+from .wrappers import unwrap
 
 MOST_POINTS = 5000  # more would hide the curve, and bloat a vector file
 FAR_SHARE = 0.002  # of the points on each side, which several panels may cut off
@@ -92,7 +92,7 @@ class RegressionDisplay:
         Parameters
         ----------
         estimator : WarpedWaveletRegressor
-            Fitted.
+            Fitted. It may be inside a search or a FrozenEstimator.
         X : array-like of shape (n_samples, n_features)
             Rows to mark. At most 5,000 are drawn. If they are as many as the training
             rows they are taken to be those, and the ones set aside are marked.
@@ -113,13 +113,7 @@ class RegressionDisplay:
         display : RegressionDisplay
             The computed values and the artists.
         """
-        if not isinstance(estimator, WarpedWaveletRegressor):
-            raise TypeError(
-                "RegressionDisplay draws a WarpedWaveletRegressor, not a "
-                f"{type(estimator).__name__}. For a Pipeline, pass its last step and "
-                "the transformed X."
-            )
-        check_is_fitted(estimator)
+        estimator = unwrap(estimator, WarpedWaveletRegressor)
         check_number("level", level, positive=True, high=0.9999)
         check_integer("max_panels", max_panels, 1)
         rows = estimator._read(X)

@@ -15,7 +15,7 @@ PLAIN = Column(0)
 
 def read_values(column: Column, x: ArrayLike) -> Floats:
     """Values of one feature, in any form and shape, as a vector of floats."""
-    values = column.encode(x if isinstance(x, list | tuple) else np.asanyarray(x))
+    values = column.encode(x)
     return values % column.period if column.period else values
 
 

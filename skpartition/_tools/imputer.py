@@ -2,12 +2,15 @@
 
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._columns import read_query, with_gaps_filled
+from .._blocks import in_memory
+from .._columns import fill_missing, read_query
 from .._density.boosted import drawn_rows, expected_rows
 from .._density.estimator import AdaptivePartitionDensity
 from .._typing import Seed
@@ -93,10 +96,12 @@ class DensityImputer(OneToOneFeatureMixin, TransformerMixin, OnDensity):
         Returns
         -------
         X : ndarray or frame of shape (n_samples, n_features)
-            A frame with categories or dates comes back as the same kind of frame.
+            An array of floats, if those can hold every value. Otherwise a frame comes
+            back as the same kind of frame.
         """
         check_is_fitted(self)
         schema, model = self.density_._schema, self.density_._view("transform").joint
+        X = in_memory(X)
         rows = model.known(read_query(self, schema, X))
         if not self.sample_posterior:
             filled = expected_rows(model.query, rows, self.density_.n_jobs)
@@ -104,4 +109,13 @@ class DensityImputer(OneToOneFeatureMixin, TransformerMixin, OnDensity):
             rng = check_generator(self.random_state)
             filled = drawn_rows(model.query, rows, rng)
             filled = model.record(filled, ~np.isnan(rows), rng)[0]
-        return with_gaps_filled(schema, X, filled)
+        return self._as_asked(fill_missing(schema, self.density_._layout, X, filled))
+
+    def _as_asked(self, table: Any) -> Any:
+        """``set_output`` would turn another library's frame into objects."""
+        own = getattr(self, "_sklearn_output_config", {})
+        library = own.get("transform", get_config()["transform_output"])
+        if library == "default" or isinstance(table, np.ndarray):
+            return table
+        frame = nw.from_native(table, eager_only=True)
+        return frame.to_pandas() if library == "pandas" else frame.to_polars()

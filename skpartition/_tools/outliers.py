@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
+from .._blocks import in_memory
 from .._columns import Layout, read_query, read_training
 from .._density.estimator import AdaptivePartitionDensity
 from .._typing import Floats, Integers
@@ -83,6 +84,7 @@ class DensityOutlierDetector(OutlierMixin, OnDensity):
         """
         blank = self._new_density()
         check_number("contamination", self.contamination, positive=True, high=0.5)
+        X = in_memory(X)
         schema, rows = read_training(
             blank, X, blank.categorical_features, blank.periods
         )

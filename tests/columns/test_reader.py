@@ -85,11 +85,9 @@ def test_dates_are_read_in_the_unit_of_the_fit(unit):
     frame = pd.DataFrame({"t": days.astype(f"M8[{unit}]"), "v": 1.0})
     schema, rows = read(frame)
     assert rows[2, 0] - rows[0, 0] == np.timedelta64(2, "D") / np.timedelta64(1, unit)
-    tokyo = days.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
     dates = [date(2024, 3, 1), None, date(2024, 3, 3)]
     for query in (
         frame.astype({"t": "M8[us]"}),
-        frame.assign(t=tokyo),
         frame.assign(t=dates),
         frame.to_numpy(),
         pl.DataFrame({"t": dates, "v": 1.0}),
@@ -119,12 +117,16 @@ def test_periods_wrap_and_leave_the_input_alone():
 def test_labels_come_before_positions():
     assert in_feature_order("x", [1, 0], pd.Series({0: "p", 1: "q"})) == ["q", "p"]
     assert in_feature_order("x", ["a", "b"], {1: "p"}, None) == [None, "p"]
+    assert in_feature_order("x", ["a", "b"], frozendict(b=1, a=2)) == [2, 1]
+    with pytest.raises(ValueError, match="Unknown feature 'b'"):
+        in_feature_order("x", [0, 1], frozendict(b=1, a=2))
     assert in_feature_order("x", [0, 1], pd.Series({"b": 1, "a": 2})) == [1, 2]
     with pytest.raises(ValueError, match=r"x must have a value for .*'a'"):
         in_feature_order("x", ["a", "b"], {"b": 1})
 
 
 FRAME = pd.DataFrame({"a": [1.0, 2], "c": ["x", "y"]})
+DAYS = pd.date_range("2024", periods=2)
 
 
 @pytest.mark.parametrize(
@@ -142,6 +144,9 @@ FRAME = pd.DataFrame({"a": [1.0, 2], "c": ["x", "y"]})
         ((FRAME, ["c"], {"a": 0}), "above 0"),
         ((FRAME, ["c"], {"a": timedelta(1)}), "durations for dates"),
         ((FRAME, ["c"], 24), "must be a dict"),
+        ((pd.DataFrame({"t": DAYS}), None, {"t": 7}), "'t' .* must be a duration"),
+        ((pd.DataFrame({"t": DAYS - DAYS[0]}), None, {"t": 7}), "must be a duration"),
+        ((pd.DataFrame({"t": [DAYS[0], DAYS[1].tz_localize("UTC")]}),), "'t' .* zone"),
         ((FRAME[:0],), "0 sample"),
         ((FRAME.assign(a=1j),), "Complex"),
         ((np.ones(3),), "Reshape your data"),
@@ -150,6 +155,22 @@ FRAME = pd.DataFrame({"a": [1.0, 2], "c": ["x", "y"]})
 def test_bad_input_names_the_cause(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         read(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("X", "cause"),
+    [
+        (pd.DataFrame({"t": DAYS.to_period("D")}), "'t' .*Period"),
+        (pd.DataFrame({"t": pd.interval_range(0, 2)}), "'t' .*Interval"),
+        (pd.DataFrame({"t": DAYS.time}), "'t' .*datetime.time"),
+        (pl.DataFrame({"t": DAYS.time.tolist()}), "'t' .*datetime.time"),
+        (pl.DataFrame({"t": [[1], [2, 3]]}), "'t' is a List"),
+        (pl.LazyFrame({"t": [1, 2]}), r"LazyFrame.* X.collect\(\)"),
+    ],
+)
+def test_a_type_that_is_not_read_is_named(X, cause):
+    with pytest.raises(TypeError, match=cause):
+        read(X)
 
 
 def test_sparse_input_is_refused():

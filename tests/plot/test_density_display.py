@@ -10,6 +10,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, stats
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 
 from skpartition import AdaptivePartitionDensity as Density
 from skpartition import DensityDisplay
@@ -442,3 +445,14 @@ def test_refusals():
 def test_matplotlib_is_imported_only_on_use():
     code = "import sys, skpartition; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_search_or_a_frozen_estimator_is_drawn_and_a_pipeline_is_named(rng):
+    X = rng.normal(size=(60, 1))
+    search = GridSearchCV(Density(), {"bandwidth": [0.3, 5]}).fit(X)
+    expected = DensityDisplay.from_estimator(search.best_estimator_, X)
+    for wrapper in search, FrozenEstimator(search):
+        display = DensityDisplay.from_estimator(wrapper, X)
+        assert_allclose(display.lines_[0].get_ydata(), expected.lines_[0].get_ydata())
+    with pytest.raises(TypeError, match="Pipeline, pass its last step"):
+        DensityDisplay.from_estimator(make_pipeline(Density()).fit(X), X)
