@@ -1,7 +1,7 @@
 """Any table as typed columns, for both estimators."""
 
 from .column import Column
-from .filling import fill_missing
+from .filling import fill_missing, with_flags
 from .labels import by_feature, find_feature, in_feature_order
 from .layout import Layout
 from .schema import Schema, read_query, read_training, read_values, specimen_rows
@@ -18,4 +18,5 @@ __all__ = [
     "read_training",
     "read_values",
     "specimen_rows",
+    "with_flags",
 ]

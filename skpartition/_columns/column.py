@@ -13,7 +13,7 @@ from .categories import Codes, as_labels, sort_key
 from .source import Entries
 from .times import TIME_KINDS, in_unit, utc_offsets
 
-KINDS = ("number", "category", "date", "duration")
+KINDS = ("number", "category", "date", "duration", "empty")
 
 
 @stored("column")
@@ -74,6 +74,8 @@ class Column:
     def _convert(self, entries: Entries, takes_counts: bool) -> Floats:
         """Smooth draws and quantiles give times as counts of the fit's unit."""
         values, present = np.full(len(entries.missing), np.nan), entries.present
+        if self.kind == "empty":  # the fit saw no value, so any is as good as another
+            return np.where(entries.missing, np.nan, 0)
         if not len(present):
             return values
         self._check_zone(entries)

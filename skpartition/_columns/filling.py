@@ -7,7 +7,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._typing import Floats
+from .._typing import Floats, Mask
 from .categories import as_labels, kind_of
 from .column import Column
 from .dtypes import Dtype
@@ -19,36 +19,64 @@ from .times import as_objects
 LARGEST_EXACT = 2**53  # beyond it, floats skip some whole numbers
 
 
-def fill_missing(schema: Schema, fitted: Layout, X: Any, rows: Floats) -> Any:
-    """A table of numbers becomes an array of floats, if that changes none of them."""
+def fill_missing(
+    schema: Schema, fitted: Layout, X: Any, rows: Floats, features: list[int]
+) -> Any:
+    """These features of X. Numbers become an array of floats, if that changes none."""
     source = Source(X)
-    entries = source.columns()
+    every = source.columns()
+    entries = {j: every[j] for j in features}
+    columns = {j: _typed(schema.columns[j], entries[j]) for j in features}
     is_numeric = source.holds_only_numbers or all(
-        column.kind == "number" for column in schema.columns
+        column.kind == "number" for column in columns.values()
     )
-    is_floats = is_numeric and all(_floats_hold(own.present) for own in entries)
-    layout = Layout.of(source.native, len(entries))
+    is_floats = is_numeric and all(_floats_hold(e.present) for e in entries.values())
+    layout = Layout.of(source.native, len(every))
     if is_floats or not source.is_frame:
         dtype = Dtype.of_array(np.empty(0)) if is_floats else layout.dtype(0)
-        parts = zip(schema.columns, entries, rows.T, strict=True)
-        table = stack([_filled(*part, dtype)[0] for part in parts])
-        return table.astype(np.float64) if is_floats else table
+        parts = [
+            _filled(columns[j], entries[j], rows[:, j], dtype)[0] for j in features
+        ]
+        return stack(parts).astype(np.float64) if is_floats else stack(parts)
     frame = source.table.clone()
-    for j, (column, own) in enumerate(zip(schema.columns, entries, strict=True)):
+    for j, own in entries.items():
         if not own.missing.any():
             continue
         dtype = layout.dtype(j)
         if own.missing.all():  # its dtype then says nothing
-            is_same = fitted.library == layout.library
-            dtype = fitted.dtype(j) if is_same else Dtype(layout.library)
-        values, dtype = _filled(column, own, rows[:, j], dtype)
-        series = dtype.cast(values, column.is_zoned)
+            is_known = (
+                fitted.library == layout.library and columns[j] is schema.columns[j]
+            )
+            dtype = fitted.dtype(j) if is_known else Dtype(layout.library)
+        values, dtype = _filled(columns[j], own, rows[:, j], dtype)
+        series = dtype.cast(values, columns[j].is_zoned)
         if layout.library == "pandas":  # whose labels need not be text
             frame.to_native().isetitem(j, series.set_axis(source.native.index))
         else:
             series = nw.from_native(series, series_only=True)
             frame = frame.with_columns(series.alias(source.labels[j]))
-    return frame.to_native()
+    return frame[:, features].to_native()
+
+
+def with_flags(table: Any, names: list[str], flags: Mask) -> Any:
+    """The table, with these boolean columns after its own."""
+    if isinstance(table, np.ndarray):
+        return stack([*table.T, *flags.T.astype(float)])
+    frame = nw.from_native(table, eager_only=True)
+    added = zip(names, flags.T, strict=True)
+    backend = frame.implementation
+    return frame.with_columns(
+        nw.new_series(name, flag, backend=backend) for name, flag in added
+    ).to_native()
+
+
+def _typed(column: Column, entries: Entries) -> Column:
+    """A column that was empty in the fit takes the query's type, and gets its zero."""
+    if column.kind != "empty":
+        return column
+    if len(entries.present) and (entries.has_text or entries.is_categorical):
+        return Column(column.label, "category", ["0" if entries.has_text else 0])
+    return Column.of(column.label, entries, is_category=False)
 
 
 def _filled(

@@ -66,13 +66,17 @@ class Schema:
 
 
 def read_training(
-    estimator: Any, X: Any, categorical_features: Any, periods: Any
+    estimator: Any,
+    X: Any,
+    categorical_features: Any,
+    periods: Any,
+    takes_empty: bool = False,
 ) -> tuple[Schema, Floats]:
     """The schema and the rows. The estimator gets its feature names only on success."""
     source = Source(X)
     named = _named_categories(source.labels, categorical_features)
     entries = None
-    if source.holds_only_numbers and not named:
+    if source.holds_only_numbers and not (named or takes_empty):
         columns = Schema.of_numbers(source.labels).columns
     else:
         entries = source.columns()
@@ -86,9 +90,12 @@ def read_training(
         ]
     schema = Schema(_with_periods(columns, periods, entries), source.is_frame)
     rows = _read(schema, source, entries)
-    for j in np.isnan(rows[0]).nonzero()[0]:
-        if np.isnan(rows[:, j]).all():
-            raise _no_value(source.labels[j])
+    empty = [j for j in np.flatnonzero(np.isnan(rows[0])) if np.isnan(rows[:, j]).all()]
+    if empty and not (takes_empty and len(empty) < len(columns)):
+        raise ValueError(
+            f"Feature {source.labels[empty[0]]!r} has no value, only missing ones "
+            "(NaN). Drop it."
+        )
     validate_data(estimator, source.native, skip_check_array=True)
     return schema, rows
 
@@ -177,19 +184,13 @@ def _named_categories(labels: list[Any], features: Any) -> set[int] | None:
 
 def _describe(label: Any, entries: Entries, is_named: bool | None) -> Column:
     if entries.missing.all():
-        raise _no_value(label)
+        return Column(label, "empty")
     is_category = entries.is_category_by_dtype if is_named is None else is_named
     column = Column.of(label, entries, is_category)
     if is_category and not (is_named or entries.is_categorical):
         check_text_labels(label, column.categories)
     column.codes.warn_of_misspellings()
     return column
-
-
-def _no_value(label: Any) -> ValueError:
-    return ValueError(
-        f"Feature {label!r} has no value, only missing ones (NaN). Drop it."
-    )
 
 
 def _with_periods(
@@ -205,8 +206,9 @@ def _with_periods(
     for j, period in by_feature([c.label for c in columns], periods).items():
         # People keep their days by the local clock, also when it changes.
         clock = entries[j].zone if entries else None
-        length = _period_length(columns[j], period)
-        columns[j] = replace(columns[j], period=length, clock=clock)
+        if columns[j].kind != "empty":
+            length = _period_length(columns[j], period)
+            columns[j] = replace(columns[j], period=length, clock=clock)
     return columns
 
 

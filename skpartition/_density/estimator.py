@@ -27,9 +27,9 @@ from .._validation import (
     check_weights,
     is_plain_query,
 )
-from .blocks import BlockedRows
 from .boosted import View
 from .inputs import (
+    Table,
     is_out_of_core,
     read_blocks,
     refuse_gaps,
@@ -221,32 +221,28 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             The fitted estimator.
         """
         self.__dict__.pop("_model", None)  # a failed refit must not leave the old model
+        return self._fit_table(self._read_table(X, sample_weight))
+
+    def _read_table(self, X: Any, weights: Any, takes_empty: bool = False) -> Table:
         method = resolve_method(self.__dict__)[0]
-        limited, blocks = self._limited_method(method), None
         if not is_out_of_core(X):
             schema, rows = read_training(
-                self, X, self.categorical_features, self.periods
+                self, X, self.categorical_features, self.periods, takes_empty
             )
-            layout = Layout.of(X, rows.shape[1])
-        elif method == "kernel":
+            return Table(schema, Layout.of(X, rows.shape[1]), rows, weights)
+        if method == "kernel":
             raise ValueError(
                 "The kernel method keeps every row, so it does not fit a Dask "
                 "array or a large memory map. Remove bandwidth, or pass "
                 "numpy.array(X) if the rows fit in memory."
             )
-        else:
-            schema, layout, blocks = read_blocks(self, X, sample_weight, limited)
-            rows, sample_weight = blocks.sample(check_generator(self.random_state))
-        return self._fit_rows(schema, layout, rows, sample_weight, blocks)
+        limited = self._limited_method(method)
+        schema, layout, blocks = read_blocks(self, X, weights, limited, takes_empty)
+        sample = blocks.sample(check_generator(self.random_state))
+        return Table(schema, layout, *sample, blocks)
 
-    def _fit_rows(
-        self,
-        schema: Schema,
-        layout: Layout,
-        rows: Floats,
-        sample_weight: ArrayLike | None = None,
-        blocks: BlockedRows | None = None,
-    ) -> Self:
+    def _fit_table(self, table: Table) -> Self:
+        schema, layout, rows, sample_weight, blocks = table
         method, params = resolve_method(self.__dict__)
         if limited := self._limited_method(method):
             refuse_kinds(schema, limited)
@@ -523,15 +519,19 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
 
     def _derived(self, model: DensityModel, columns: Integers) -> Self:
         """A fitted estimator for a model of these columns."""
-        schema = self._schema.select(columns)
+        result = self._unfitted_for(self._schema, columns)
+        schema, layout = self._schema.select(columns), self._layout.select(columns)
+        result._adopt(self.method_, schema, layout, model, self.resolution_[columns])
+        return result
+
+    def _unfitted_for(self, schema: Schema, columns: Integers) -> Self:
+        """An estimator with these columns' own parameters and names."""
         result = clone(self).set_params(
-            **select_features(self.__dict__, self._schema, columns)
+            **select_features(self.__dict__, schema, columns)
         )
         if hasattr(self, "feature_names_in_"):
             result.feature_names_in_ = self.feature_names_in_[columns]
         result.n_features_in_ = len(columns)
-        layout, resolution = self._layout.select(columns), self.resolution_[columns]
-        result._adopt(self.method_, schema, layout, model, resolution)
         return result
 
     @property

@@ -2,20 +2,52 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._blocks import gather, is_dask, is_lazy_frame, map_table, with_known_rows
 from .._columns import Layout, Schema, read_training, specimen_rows
-from .._typing import Floats
+from .._typing import Floats, Integers
 from .._validation import check_weights
 from .blocks import BlockedRows
 from .model import TrainingData
 
 # A smaller memory map is read like any array: joblib passes those to its workers.
 LARGE_MAP_BYTES = 2**26
+
+
+class Table(NamedTuple):
+    """What a fit reads. If there are ``blocks``, the rows are a sample of them."""
+
+    schema: Schema
+    layout: Layout
+    rows: Floats
+    weights: Any = None
+    blocks: BlockedRows | None = None
+
+    def select(self, features: Integers) -> Table:
+        return Table(
+            self.schema.select(features),
+            self.layout.select(features),
+            self.rows.take(features, axis=1),
+            self.weights,
+            self.blocks and self.blocks.then(lambda X, _: X.take(features, axis=1)),
+        )
+
+    def bootstrapped(self, rng: np.random.Generator) -> Table:
+        """Rubin's Bayesian bootstrap. It drops no row, and so no category."""
+
+        def scaled(weights: Any, n_rows: int) -> Floats:
+            return check_weights(weights, n_rows) * rng.exponential(size=n_rows)
+
+        if blocks := self.blocks:
+            blocks = replace(blocks, weights=scaled(blocks.weights, blocks.X.shape[0]))
+        return self._replace(
+            weights=scaled(self.weights, len(self.rows)), blocks=blocks
+        )
 
 
 def is_out_of_core(X: Any) -> bool:
@@ -62,7 +94,7 @@ def refuse_kinds(schema: Schema, who: str) -> None:
 
 
 def read_blocks(
-    estimator: Any, X: Any, weights: Any, strict_reader: str | None
+    estimator: Any, X: Any, weights: Any, strict_reader: str | None, takes_empty: bool
 ) -> tuple[Schema, Layout, BlockedRows]:
     """The schema comes from a few rows of each block, which show all that it holds."""
     settings = estimator.categorical_features, estimator.periods
@@ -70,7 +102,7 @@ def read_blocks(
     if hasattr(weights, "to_dask_array"):  # a Dask series cannot be cut by position
         weights = weights.to_dask_array(lengths=True)
     specimens = gather(partial(specimen_rows, categorical_features=settings[0]), X)
-    schema = read_training(estimator, specimens, *settings)[0]
+    schema = read_training(estimator, specimens, *settings, takes_empty)[0]
     read: Callable[[Any], Floats] = schema.read
     if is_lazy_frame(X):
         X, read = with_known_rows(map_table(read, X)), np.ascontiguousarray

@@ -142,7 +142,8 @@ def check_bounds(bounds: Any, schema: Schema) -> Floats:
             f"{n_features} feature(s); got {bounds!r}."
         )
     for j, pair in enumerate(pairs):
-        for side, end in enumerate(() if pair is None else pair):
+        is_open = pair is None or schema.columns[j].kind == "empty"
+        for side, end in enumerate(() if is_open else pair):
             if not (end is None or (isinstance(end, float) and end == box[j, side])):
                 if schema.n_categories[j]:
                     raise ValueError(f"A category cannot have bounds; got {bounds!r}.")

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._blocks import in_memory
 from .._columns import Layout, read_query, read_training
 from .._density.estimator import AdaptivePartitionDensity
+from .._density.inputs import Table
 from .._typing import Floats, Integers
 from .._validation import check_number
 from .base import OnDensity
@@ -97,7 +98,7 @@ class DensityOutlierDetector(OutlierMixin, OnDensity):
         for fold in range(max(folds.max() + 1, 1)):
             seen = rows[folds != fold]
             densities.append(self._take_names(blank, clone(blank)))
-            densities[-1]._fit_rows(schema, layout, seen)
+            densities[-1]._fit_table(Table(schema, layout, seen))
             self._sparse.append(sparse_slopes(densities[-1], seen))
         self._take_names(blank, self).densities_ = densities
         self.offset_ = float(np.quantile(self._scores(rows), self.contamination))

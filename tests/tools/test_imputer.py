@@ -1,5 +1,7 @@
 import pickle
+from datetime import timedelta
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -144,3 +147,76 @@ def test_a_bad_setting_names_the_cause_and_leaves_no_fit(params, cause, rng):
         imputer.set_params(**params).fit(X)
     with pytest.raises(NotFittedError):
         imputer.transform(X)
+
+
+@pytest.mark.filterwarnings("ignore:Skipping features", "ignore:The features")
+@pytest.mark.parametrize("add_indicator", [False, True])
+@pytest.mark.parametrize("keep_empty_features", [False, True])
+def test_indicators_and_empty_features_are_as_in_scikit_learn(
+    add_indicator, keep_empty_features, rng
+):
+    train, fresh = rng.normal(size=(2, 40, 4))
+    train[:, 1] = train[::5, 3] = fresh[::3] = np.nan
+    options = {
+        "add_indicator": add_indicator,
+        "keep_empty_features": keep_empty_features,
+    }
+    ours, theirs = (
+        kind(**options).fit(train) for kind in (DensityImputer, SimpleImputer)
+    )
+    assert_array_equal(ours.get_feature_names_out(), theirs.get_feature_names_out())
+    assert_allclose(ours.transform(fresh), theirs.transform(fresh), atol=0.3)
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas])
+def test_an_empty_column_may_later_hold_anything(library, frame):
+    table = frame.assign(name=frame.name.mask(frame.weight < 0))
+    density = Density(
+        periods={"when": timedelta(7)}, bounds={"when": (None, table.when.max())}
+    )
+    imputer = DensityImputer(density, add_indicator=True)
+    imputer.fit(library(table.assign(grade=None, when=None)))
+    assert list(imputer.density_.feature_names_in_) == [
+        "name",
+        "count",
+        "flag",
+        "weight",
+    ]
+    with pytest.warns(UserWarning, match=r"\['grade', 'when'\] had no value"):
+        filled = imputer.transform(library(table))
+    assert list(filled.columns) == list(imputer.get_feature_names_out())
+    assert list(filled["missingindicator_name"]) == list(frame.weight < 0)
+    assert set(filled["name"]) == {"a", "b"}
+    holes = table.mask(frame.weight < 0)
+    kept = imputer.set_params(keep_empty_features=True).transform(library(holes))
+    assert set(kept["grade"]) == {"low", "high", "0"}
+    assert list(kept["missingindicator_when"]) == list(frame.weight < 0)
+
+
+@pytest.mark.parametrize("draws", [False, True])
+def test_a_dask_frame_may_have_an_empty_column(draws, rng):
+    table = pd.DataFrame({"none": np.nan, "x": [np.nan, *rng.normal(5, 0.1, 99)]})
+    imputer = DensityImputer(sample_posterior=draws, keep_empty_features=True)
+    filled = imputer.fit(dd.from_pandas(table, 3)).transform(table)
+    assert_allclose(filled[0], [0, 5], atol=0.6)
+
+
+def test_weights_move_the_filled_values(rng):
+    X = rng.normal(size=(2000, 1))
+    imputer = DensityImputer().fit(X, sample_weight=np.exp(0.5 * X[:, 0]))
+    assert imputer.transform([[np.nan]]) == pytest.approx(0.5, abs=0.1)
+
+
+def test_rows_filled_one_at_a_time_get_their_own_noise(rng):
+    X = rng.normal(size=(500, 2))
+    imputer = DensityImputer(sample_posterior=True, random_state=0).fit(X)
+    drawn = [imputer.transform([[x, np.nan]])[0, 1] for x in X[:100, 0]]
+    assert np.std(drawn) == pytest.approx(1, abs=0.3)
+
+
+def test_each_seeds_fit_carries_the_uncertainty_of_the_sample(rng):
+    """The mean of very many draws varies as much as the mean of the sample would."""
+    X, blank = rng.normal(size=(100, 1)), np.full((5000, 1), np.nan)
+    fits = (DensityImputer(sample_posterior=True, random_state=s) for s in range(40))
+    means = [fit.fit(X).transform(blank).mean() for fit in fits]
+    assert np.std(means) == pytest.approx(X.std() / 10, rel=0.4)
