@@ -4,7 +4,14 @@ from .column import Column
 from .filling import fill_missing, with_flags
 from .labels import by_feature, find_feature, in_feature_order
 from .layout import Layout
-from .schema import Schema, read_query, read_training, read_values, specimen_rows
+from .schema import (
+    Schema,
+    read_others,
+    read_query,
+    read_training,
+    read_values,
+    specimen_rows,
+)
 
 __all__ = [
     "Column",
@@ -14,6 +21,7 @@ __all__ = [
     "fill_missing",
     "find_feature",
     "in_feature_order",
+    "read_others",
     "read_query",
     "read_training",
     "read_values",

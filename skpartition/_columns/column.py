@@ -1,6 +1,6 @@
 """What one column means, and how its entries become floats."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from functools import cached_property
 from typing import Any, Self
@@ -11,7 +11,7 @@ from .._persistence import require, stored
 from .._typing import Floats
 from .categories import Codes, as_labels, sort_key
 from .source import Entries
-from .times import TIME_KINDS, in_unit, utc_offsets
+from .times import TIME_KINDS, find_resolution, in_unit, utc_offsets
 
 KINDS = ("number", "category", "date", "duration", "empty")
 
@@ -31,6 +31,10 @@ class Column:
     period: float = 0.0  # if above 0, values are read into [0, period)
     is_zoned: bool | None = None  # whether its dates have a time zone; None if unknown
     clock: tzinfo | None = None  # the zone that dates are read in, if it is not UTC
+    resolution: str = ""  # a unit in which every date or duration was whole
+    zone: tzinfo | None = None  # on whose clock they were
+    is_declared: bool = True  # False if it is a category only because it holds text
+    is_identifier: bool = False  # its labels name the rows, so draws get fresh ones
 
     def __post_init__(self) -> None:
         require(self.kind in KINDS, "a column is of no known kind")
@@ -46,7 +50,9 @@ class Column:
             return cls(label, "category", seen, is_zoned=is_zoned)
         if dtype.kind in TIME_KINDS:
             kind, unit = TIME_KINDS[dtype.kind], np.datetime_data(dtype)[0]
-            return cls(label, kind, unit=unit, is_zoned=is_zoned)
+            resolution = find_resolution(entries.present, entries.zone)[0]
+            column = cls(label, kind, unit=unit, is_zoned=is_zoned)
+            return replace(column, resolution=resolution, zone=entries.zone)
         return cls(label)
 
     @property

@@ -12,9 +12,9 @@ lazy import pandas as pd
 lazy import polars as pl
 lazy import pyarrow as pa
 
-from .._typing import Floats
+from .._typing import Floats, Mask
 from .column import Column
-from .times import as_objects, from_clock
+from .times import as_objects, from_clock, rounded
 
 ARGUMENTS = ("time_unit", "time_zone", "precision", "scale")  # of narwhals' dtypes
 
@@ -141,6 +141,16 @@ class Dtype:
             series = series.dt.tz_localize("UTC")
         return series.infer_objects() if dtype is None else series.astype(dtype)
 
+    def with_missing(self, values: Any, missing: Mask) -> Any:
+        """A series from ``cast``, with missing values put in at these places."""
+        places = np.where(missing, -1, np.cumsum(~missing) - 1)
+        match self.library:
+            case "pandas":
+                return values.reindex(places).reset_index(drop=True)
+            case "polars":
+                return values.gather(pl.Series(places).replace(-1, None))
+        return values.take(pa.array(places, mask=missing))
+
 
 def _to_polars(values: np.ndarray, dtype: Any, is_zoned: bool) -> Any:
     if dtype == pl.Object:
@@ -178,7 +188,10 @@ def _decode(column: Column, x: Floats) -> np.ndarray:
         return labels if column.is_zoned is None else labels.astype("M8[us]")
     kind = "M" if column.kind == "date" else "m"
     times = _whole(x, "int64").astype(f"{kind}8[{column.unit}]")
-    return from_clock(times, column.clock) if column.clock else times
+    times = from_clock(times, column.clock) if column.clock else times
+    if not column.resolution:
+        return times
+    return rounded(times, column.resolution, column.zone).astype(times.dtype)
 
 
 def _whole(x: Floats, dtype: str) -> np.ndarray:

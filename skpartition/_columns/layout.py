@@ -1,5 +1,6 @@
 """Put rows of floats back into the kind of table that a fit saw."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -7,7 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._persistence import require, stored
-from .._typing import Floats, Integers
+from .._typing import Floats, Integers, Mask
 from .dtypes import Dtype
 from .schema import Schema
 
@@ -45,19 +46,41 @@ class Layout:
         return replace(self, dtypes=dtypes, details=details)
 
     def write(self, schema: Schema, X: Floats) -> Any:
-        """X has no missing values."""
-        columns = [
-            self.dtype(j).decode(c, X[:, j]) for j, c in enumerate(schema.columns)
-        ]
+        """Draws as a table. NaN becomes the library's own missing value."""
+        missing, columns = np.isnan(X), []
+        for j, column in enumerate(schema.columns):
+            x = X[~missing[:, j], j]
+            if column.is_identifier:
+                columns.append(_fresh_labels(column.label, len(x)))
+            else:
+                columns.append(self.dtype(j).decode(column, x))
         if self.library == "numpy":
-            return self.dtype(0).cast(stack(columns))
-        named = {
-            column.label: self.dtype(j).cast(columns[j], column.is_zoned)
-            for j, column in enumerate(schema.columns)
-        }
+            return self._write_array(columns, missing)
+        named = {}
+        for j, column in enumerate(schema.columns):
+            series = self.dtype(j).cast(columns[j], column.is_zoned)
+            if missing[:, j].any():
+                series = self.dtype(j).with_missing(series, missing[:, j])
+            named[column.label] = series
         return nw.from_dict(named, backend=self.library).to_native()  # type: ignore[arg-type]
 
+    def _write_array(self, columns: list[np.ndarray], missing: Mask) -> np.ndarray:
+        values = self.dtype(0).cast(stack(columns, np.concatenate))
+        if missing.any() and values.dtype.kind in "biuSU":  # as a masked array may be
+            values = values.astype(object if values.dtype.kind in "SU" else np.float64)
+        table = np.empty(missing.shape, values.dtype)
+        table.T[~missing.T] = values
+        if missing.any():
+            table[missing] = getattr(values.dtype, "na_object", None)
+        return table
 
-def stack(columns: list[np.ndarray]) -> np.ndarray:
+
+def _fresh_labels(feature: Any, size: int) -> np.ndarray:
+    return np.array([f"synthetic {feature} {k + 1}" for k in range(size)], object)
+
+
+def stack(
+    columns: list[np.ndarray], join: Callable[..., np.ndarray] = np.column_stack
+) -> np.ndarray:
     is_mixed = len({column.dtype for column in columns}) > 1
-    return np.column_stack([c.astype(object) if is_mixed else c for c in columns])
+    return join([c.astype(object) if is_mixed else c for c in columns])

@@ -1,6 +1,6 @@
 """The columns that a fit saw, by which every later table is read."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -14,8 +14,8 @@ from .._typing import Floats, Integers
 from .column import Column
 from .labels import by_feature, find_feature
 from .source import Entries, Source
-from .text import check_split, check_text_labels
-from .times import in_unit
+from .text import FEW_LABELS, check_split, check_text_labels
+from .times import TIME_KINDS, find_resolution, in_unit
 
 
 @stored("schema")
@@ -58,6 +58,18 @@ class Schema:
         columns = [self.columns[j] for j in features]
         if self.labels == list(range(len(self.labels))):
             columns = [replace(column, label=j) for j, column in enumerate(columns)]
+        return replace(self, columns=columns)
+
+    def with_identifiers(self, rows: Floats) -> Self:
+        """Marks each text column in which most rows have a label of their own."""
+        columns = list(self.columns)
+        for j, column in enumerate(columns):
+            if not column.is_declared:
+                counts = np.unique_counts(rows[~np.isnan(rows[:, j]), j]).counts
+                # The commonest label may stand for no name, as "unknown" does.
+                n_named = counts.sum() - counts.max(initial=0)
+                if np.sum(counts == 1) > max(n_named / 2, FEW_LABELS):
+                    columns[j] = replace(column, is_identifier=True)
         return replace(self, columns=columns)
 
     def read(self, X: Any) -> Floats:
@@ -107,6 +119,28 @@ def read_query(estimator: Any, schema: Schema, X: Any) -> Floats:
     return _read(schema, source)
 
 
+def read_others(
+    estimator: Any, without: Callable[[], Any], schema: Schema, X: Any, feature: int
+) -> Floats:
+    """The rows with this feature missing. X may lack its column, which is not read.
+
+    ``without`` gives an estimator with the names of the other features.
+    """
+    source, others = (
+        Source(X),
+        [c for j, c in enumerate(schema.columns) if j != feature],
+    )
+    if len(source.labels) == len(others):
+        rest = replace(schema, columns=others)
+        _check_labels(without(), rest, source)
+        return np.insert(_read(rest, source), feature, np.nan, axis=1)
+    _check_labels(estimator, schema, source)
+    unread = Column(schema.labels[feature], "empty")
+    columns = [*others[:feature], unread, *others[feature:]]
+    rows = _read(replace(schema, columns=columns), source)
+    return np.where(np.arange(len(columns)) == feature, np.nan, rows)
+
+
 def read_values(estimator: Any, schema: Schema, X: Any) -> Floats:
     """Values of the only feature, given as a vector or a table, and maybe infinite."""
     column = schema.columns[0]
@@ -129,7 +163,7 @@ def _check_labels(estimator: Any, schema: Schema, source: Source) -> None:
 
 
 def specimen_rows(X: Any, categorical_features: Any) -> Any:
-    """The few rows of a block that show each category, and a value of each column."""
+    """The few rows of a block that show each category, and each column's type."""
     if not len(X):
         return X
     source = Source(X)
@@ -142,6 +176,8 @@ def specimen_rows(X: Any, categorical_features: Any) -> Any:
         if len(present) and is_category:
             codes = Column.of(j, entries, True).read(entries)[present]
             kept[present[np.unique(codes, return_index=True)[1]]] = True
+        elif len(present) and entries.present.dtype.kind in TIME_KINDS:
+            kept[present[find_resolution(entries.present, entries.zone)[1]]] = True
     kept[0] = True
     return X[kept]
 
@@ -189,6 +225,7 @@ def _describe(label: Any, entries: Entries, is_named: bool | None) -> Column:
     column = Column.of(label, entries, is_category)
     if is_category and not (is_named or entries.is_categorical):
         check_text_labels(label, column.categories)
+        column = replace(column, is_declared=False)
     column.codes.warn_of_misspellings()
     return column
 

@@ -1,6 +1,7 @@
 """AdaptivePartitionDensity: validates, and delegates to one of three models."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
@@ -14,6 +15,7 @@ from .._columns import (
     Layout,
     Schema,
     find_feature,
+    read_others,
     read_query,
     read_training,
     read_values,
@@ -251,6 +253,9 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         data = training_data(rows, sample_weight, bounds, schema)
         params = by_position(params, schema)
         model, resolution = fit_model(method, params, data, schema.periods, blocks)
+        # One weighted column is a table of frequencies, whose labels are its point.
+        if sample_weight is None or len(schema.columns) > 1:
+            schema = schema.with_identifiers(rows)
         self._adopt(method, schema, layout, model, resolution)
         return self
 
@@ -354,8 +359,9 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         as_recorded : bool, default=None
             True gives the kind of frame or array that ``fit`` saw, with its names and
             dtypes. The boosted method also restores steps, heaps, point masses and
-            exact sums. False gives floats, with each category as its place in sorted
-            order. None is True if the model has a category.
+            exact sums. Text that identifies its rows gets fresh labels, unless it was
+            declared a category. False gives floats, with each category as its place in
+            sorted order. None is True if the model has a category.
 
         Returns
         -------
@@ -482,7 +488,8 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The rows, which may have gaps. The feature's own column is ignored.
+            The rows, which may have missing values. The feature's own column is
+            ignored, and may be left out.
         feature : int or str
             Its index or name.
 
@@ -493,7 +500,9 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             ``sample``. For a category, ``categories`` and ``probabilities``.
         """
         view, j = self._view("predictive"), find_feature(self._schema.labels, feature)
-        rows = read_query(self, self._schema, X)
+        others = np.delete(np.arange(self.n_features_in_), j)
+        without = partial(self._unfitted_for, self._schema, others)
+        rows = read_others(self, without, self._schema, X, j)
         return predict_feature(view, rows, j, self._schema.columns[j], self.n_jobs)
 
     def summary(self) -> DensitySummary:

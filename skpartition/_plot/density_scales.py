@@ -96,7 +96,8 @@ def draw_rows(estimator: Any) -> Floats:
     smooth = recorded = estimator.sample(N_DRAWS, 0, as_recorded=False)
     if estimator.method_ == "boosted":  # which alone records levels and point masses
         table = estimator.sample(N_DRAWS, 0, as_recorded=True)
-        recorded = estimator._schema.read(table)
+        is_fresh = [column.is_identifier for column in estimator._schema.columns]
+        recorded = np.where(is_fresh, smooth, estimator._schema.read(table))
     return np.array([smooth, recorded])
 
 

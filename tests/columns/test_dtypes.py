@@ -166,6 +166,11 @@ def test_draws_have_the_dtype_and_filling_changes_no_value(kind, build, rng):
     if kind != "large":  # whose neighbours are one float
         assert min(seen) <= min(drawn) < max(drawn) <= max(seen)
 
+    density = imputer.density_
+    written = density._layout.write(density._schema, density._schema.read(table))
+    assert dtypes(written) == dtypes(table)
+    assert list(map(pd.isna, first_column(written))) == [v is None for v in values]
+
     assert_only_filled(imputer.transform(table), values)
     filled = imputer.set_params(sample_posterior=True).transform(table)
     assert_only_filled(filled, values)
@@ -194,6 +199,10 @@ def test_the_same_holds_for_arrays(kind, dtype, rng):
     assert rows.dtype == X.dtype
     assert np.isfinite(imputer.density_.score_samples(rows)).all()
     assert_only_filled(imputer.transform(X), values)
+    schema, layout = imputer.density_._schema, imputer.density_._layout
+    written = layout.write(schema, schema.read(X))
+    assert written.dtype == X.dtype
+    assert np.array_equal(schema.read(written), schema.read(X), equal_nan=True)
 
 
 @pytest.mark.parametrize("dtype", ["int64", "uint64"])

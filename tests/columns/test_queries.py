@@ -157,3 +157,20 @@ def test_a_dask_series_may_give_the_weights(rng):
         assert model.score(X, sample_weight=lazy.w) == pytest.approx(
             expected.score(table[["a"]], sample_weight=table.w)
         )
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("labels", [["a", "b", "c"], [0, 1, 2], None])
+def test_predictive_does_not_need_the_features_own_column(labels, rng):
+    X = rng.normal(size=(200, 3)).cumsum(axis=1)
+    table = pd.DataFrame(X, columns=labels) if labels else X
+    model = Density().fit(table)
+    expected = model.predictive(table, 1).mean()
+    others = table.iloc[:, [0, 2]] if labels else X[:, [0, 2]]
+    np.testing.assert_array_equal(model.predictive(others, 1).mean(), expected)
+    if labels:
+        table[labels[1]] = "?"
+        np.testing.assert_array_equal(model.predictive(table, 1).mean(), expected)
+        for wrong in [0, 1], [2, 0]:
+            with pytest.raises(ValueError, match=r"missing|same order"):
+                model.predictive(table.iloc[:, wrong], 1)
