@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpartition import AdaptivePartitionDensity
-from skpartition._density.boosted.learning.corrections import booster
+from skpartition._density.boosted.learning.corrections.booster import Booster
 
 from .common import duration, markdown, shape, timed
 from .density_peers import mixture_sweep
@@ -83,7 +83,7 @@ def report(quick):
         spread[numbers] = table[numbers] + noise * list(steps.values())
         peer = peer_scores(spread[cut:], spread[:cut], numbers, categories)
         plain = AdaptivePartitionDensity(max_partitions=0).fit(table[cut:])
-        with patch.object(booster, "MIN_GAIN", np.inf):
+        with patch.object(Booster, "_is_gaining", return_value=False):
             regressed = AdaptivePartitionDensity().fit(table[cut:])
         model, seconds = timed(AdaptivePartitionDensity().fit, table[cut:])
         scores = peer, *(m.score(spread[:cut]) / cut for m in (plain, regressed, model))
@@ -94,7 +94,7 @@ def report(quick):
         "Rows",
         "Peer",
         "Warp alone",
-        "With regressions",
+        "With linear terms",
         "And partitions",
         "Our fit",
     ]

@@ -93,7 +93,7 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         Sieve: mass added to each region, in rows. 0 gives the plain MLE.
     max_partitions : int, default=1000
         Boosted: a cap on the rounds for each feature. Held-out likelihood usually
-        stops sooner, and 0 keeps the warp alone, with no regressions.
+        stops sooner, and 0 keeps the warp alone, with no linear terms.
     learning_rate : float, default=0.1
         Boosted: the share of each round's correction that is applied.
     bandwidth : float, array-like, "scott" or "silverman", default=None

@@ -43,7 +43,7 @@ def fit_model(
         blocks = blocks and blocks.then(step)
     recording = read_recording(data, steps)
     if steps is None and method == "boosted":
-        X = snap_near_copies(data.X, recording.smooth)
+        X = snap_near_copies(data.X, recording)
         if X is not data.X:
             data = replace(data, X=X)
             recording = read_recording(data, steps)

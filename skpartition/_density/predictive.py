@@ -90,6 +90,14 @@ class PredictiveNumber:
 
     @cached_property
     def _moments(self) -> Floats:
+        if margin := self._view.joint.discrete_margin(self._j):
+            # Where in its cell a value lies is only the noise of dequantising.
+            below = self._laws.cdf(np.tile(margin.midpoints, (len(self._rows), 1)))
+            masses = np.diff(below, prepend=0, append=1).clip(0)
+            unit = np.abs(margin.heaps).max() or 1  # so that squares stay finite
+            means = masses @ margin.heaps
+            squares = ((margin.heaps - means[:, None]) / unit) ** 2
+            return np.array([means, unit * np.sqrt((masses * squares).sum(axis=1))])
         quantiles = self._laws.ppf(np.tile(NODE_LEVELS, (len(self._rows), 1)))
         centres = quantiles[:, [len(NODE_LEVELS) // 2]]
         ends = quantiles[:, STEPPED]

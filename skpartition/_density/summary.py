@@ -40,7 +40,7 @@ class FeatureSummary:
     resolution : float
         Its entry in ``resolution_``, or 0 for a category.
     regressed_on : tuple
-        The names of the features in the regression that corrects it, if there is one.
+        The names of the features whose linear terms correct it.
     n_partitions : int
         The partitions that correct it.
     """
@@ -144,8 +144,7 @@ def summarise(
     if isinstance(model, BoostedModel):
         title, groups = f"Boosted {subject}", _groups(model)
         for correction in model.warp.corrections:
-            law, j = correction.regression, correction.column
-            regressors = sorted(set(law.features[1:])) if law else []
+            j, regressors = correction.column, sorted(correction.regressors)
             features[j] = replace(
                 features[j],
                 regressed_on=tuple(schema.labels[k] for k in regressors),

@@ -77,10 +77,28 @@ def test_a_chain_is_worth_its_runs_and_sorted_rows_their_number(rng):
         assert read(rows).n_effective == 10_000
 
 
+def test_a_step_number_does_not_hide_a_chain(rng):
+    X = signal.lfilter([1], [1, -0.95], rng.standard_normal((10_000, 2)), axis=0)
+    for index in np.arange(10_000), rng.exponential(size=10_000).cumsum():
+        assert read(np.c_[index, X]).n_effective == read(X).n_effective < 1000
+
+
+def test_a_smooth_curve_of_a_sorted_column_is_no_chain(rng):
+    x = np.sort(rng.uniform(0, 10, 2000))
+    assert read(np.c_[x, rng.normal(np.sin(x), 1e-3)]).n_effective == 2000
+
+
+def test_close_rounded_values_are_not_copies(rng):
+    """Dates written as month, day and year lie in knots."""
+    X = 10_000.0 * rng.integers(1, 13, (700, 1)) + 100 * rng.integers(1, 8, (700, 1))
+    assert snap_near_copies(X, read(X)) is X
+
+
 @pytest.mark.parametrize(("noise", "d"), [(1e-7, 1), (1e-7, 3), (2e-3, 3)])
 def test_near_copies_are_made_equal(noise, d, rng):
     X = rng.normal(np.repeat(rng.normal(size=(300, d)), 5, axis=0), noise)
-    snapped = snap_near_copies(rng.permutation(X), np.arange(d))
+    X = rng.permutation(X)
+    snapped = snap_near_copies(X, read(X))
     assert 280 <= len(np.unique(snapped, axis=0)) <= 310
 
 
@@ -88,7 +106,7 @@ def test_near_copies_are_made_equal(noise, d, rng):
 def test_narrow_peaks_and_piles_are_not_copies(d, rng):
     peak = rng.normal(0, rng.choice([1, 1e-6], (2000, 1)), (2000, d))
     for X in (peak, rng.gamma(0.05, size=(2000, d)), rng.normal(size=(2000, d))):
-        assert snap_near_copies(X, np.arange(d)) is X
+        assert snap_near_copies(X, read(X)) is X
 
 
 def test_point_masses_are_told_from_heaps(rng):

@@ -11,9 +11,8 @@ from .mixture import Mixture
 class Mode(IntEnum):
     DENSITY = 0
     FORWARD = 1
-    RATIO = 2
-    INVERSE = 3
-    DRAW = 4
+    CONDITIONAL = 2
+    DRAW = 3
 
 @disjoint_base
 class MixtureMap:
@@ -29,4 +28,6 @@ class MixtureMap:
         classes: Floats | None = None,
         monotone: bool = True,
         wanted: NDArray[np.uint8] | None = None,
+        log_ratios: Floats | None = None,
+        log_terms: Floats | None = None,
     ) -> None: ...

@@ -2,7 +2,7 @@
 
 Each conditional is a mixture of univariate normals. It is cut off at its column's
 bounds and renormalised, which keeps the integral exactly 1. A category's
-conditional is a mixture of tables. Partitions of earlier columns may correct either.
+conditional is a mixture of tables. The earlier columns may correct either.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from libc.math cimport INFINITY, isnan, log
 from ..._partition._forest cimport PackedForest
 from ..._vector cimport vector_void
 from ._conditional cimport Conditional, normal_cdf, quantile
-from ._correction cimport Correction, adjust, correct, uncorrect
+from ._correction cimport Correction, Predictor, adjust, correct, uncorrect
 from ._mixing cimport BATCH, LOG_ROOT_2PI, exponentiate
 from ._regression cimport (
     Placed, Regression, averaged_quantile, log_average, place, regression_cdf
@@ -22,8 +22,7 @@ from ._spline cimport locate
 cpdef enum Mode:
     DENSITY  # log density only
     FORWARD  # and the point in the unit cube, before any correction
-    RATIO  # each column's log factor from its bounds and its correction
-    INVERSE  # from the unit cube to the row's gaps, with the log density of the rest
+    CONDITIONAL  # column by column: draw the missing values, and score those wanted
     DRAW  # from normal noise and one uniform pick per block; no bounds or corrections
 
 cdef double NEGLIGIBLE = 1e-9  # of the likeliest component's weight
@@ -38,8 +37,9 @@ cdef struct Block:
     const double* whitening  # component, row, column; lower triangular
     const double* offsets  # component, row
     const double* log_slopes  # component, row
-    Py_ssize_t n_labels  # categories, which come before the columns above
+    Py_ssize_t n_labels  # categories
     const Py_ssize_t* labels
+    const Py_ssize_t* label_places  # how many of the columns come before each
     const Py_ssize_t* first_levels  # of each category, and then their number
     const double* table  # level, component
     const double* log_table
@@ -53,14 +53,16 @@ cdef struct Batch:
     double* U
     Py_ssize_t u_stride
     double* log_density
-    const unsigned char* wanted  # row, column: in RATIO mode, the factors to find
+    const unsigned char* wanted  # row, column: the values to score; or NULL
+    double* log_ratios  # row, column: the log factor from bounds and the correction
+    double* log_terms  # row, column: the conditional log density; or NULL
     const double* bounds  # column, side
     const Correction* corrections  # one for each column
     double* classes  # for each row, every class's cumulative probability; or NULL
     Py_ssize_t classes_stride
     double* work
     double* cumulative  # row, edge: of the column in hand
-    double* odds  # row, class
+    double* factors  # row, class
 
 
 cdef struct State:  # of a batch, part of the way through a block's columns
@@ -252,26 +254,39 @@ cdef inline double scatter(
 
 cdef inline void report(
     Batch* batch, const Correction* correction, Py_ssize_t column, Py_ssize_t row,
-    double log_ratio,
+    double log_ratio, double log_mixture,
 ) noexcept nogil:
     cdef Py_ssize_t i, n_edges = correction.n_classes + 1
+    cdef Py_ssize_t cell = row * batch.z_stride + column
     batch.log_density[row] += log_ratio
-    if batch.mode == RATIO and batch.wanted[row * batch.z_stride + column]:
-        batch.U[row * batch.u_stride + column] = log_ratio
+    if batch.wanted != NULL and batch.wanted[cell]:
+        batch.log_ratios[cell] = log_ratio
+        if batch.log_terms != NULL:
+            batch.log_terms[cell] = log_mixture + log_ratio
     for i in range(n_edges * (batch.classes != NULL and correction.n_classes > 0)):
         batch.classes[row * batch.classes_stride + correction.offset + i] = (
             batch.cumulative[row * n_edges + i]
         )
 
 
-cdef inline bint is_wanted(
+cdef inline bint is_scored(
     const Batch* batch, Py_ssize_t column, Py_ssize_t count
 ) noexcept nogil:
     cdef Py_ssize_t row
-    cdef bint wanted = batch.mode != RATIO
-    for row in range(count * (batch.mode == RATIO)):
+    cdef bint wanted = batch.mode != CONDITIONAL
+    for row in range(count * (batch.wanted != NULL)):
         wanted |= batch.wanted[row * batch.z_stride + column]
     return wanted
+
+
+cdef inline bint is_drawn(
+    const Batch* batch, Py_ssize_t column, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t row
+    cdef bint missing = False
+    for row in range(count * (batch.mode == CONDITIONAL)):
+        missing |= isnan(batch.Z[row * batch.z_stride + column]) != 0
+    return missing
 
 
 cdef inline void convert(
@@ -280,7 +295,7 @@ cdef inline void convert(
     """Renormalise column j within its bounds, and map it as the mode says."""
     cdef Py_ssize_t column = block.columns[j], row, i
     cdef const Correction* correction = &batch.corrections[column]
-    cdef Py_ssize_t n_edges = correction.n_classes + 1
+    cdef Py_ssize_t n_classes = correction.n_classes, n_edges = n_classes + 1
     cdef double low = batch.bounds[2 * column], high = batch.bounds[2 * column + 1]
     cdef const Regression* regression = &correction.regression
     cdef double[BATCH] below, mass, within, edge, log_pdf
@@ -288,27 +303,23 @@ cdef inline void convert(
     cdef Conditional law
     cdef double[2 * BATCH] shape
     cdef double z, level, log_ratio, pdf, share = regression.share
-    cdef double* cumulative
-    cdef double* odds
     cdef bint plain = low == -INFINITY and high == INFINITY and not correction.is_active
-    cdef bint scores = batch.mode != INVERSE
-    if plain and (batch.mode == DENSITY or batch.mode == RATIO):
+    cdef bint draws = is_drawn(batch, column, count)
+    cdef bint scores = is_scored(batch, column, count) and (
+        not plain or batch.mode == FORWARD or batch.log_terms != NULL
+    )
+    if not (draws or scores):
         return
-    if not is_wanted(batch, column, count):
-        return
-    for row in range(count):
-        scores |= not isnan(state.z[j * BATCH + row])
     weigh(block, state, count)
     find_alive(block, state, count)
     cdf_at_bound(block, j, state, low, below, count)
     cdf_at_bound(block, j, state, high, mass, count)
     for row in range(count):
-        mass[row], within[row] = max(mass[row] - below[row], MIN_MASS), 0
+        mass[row] = max(mass[row] - below[row], MIN_MASS)
+        within[row] = log_pdf[row] = 0
     for row in range(count * (share > 0)):
         placed[row] = place(regression, batch.Z + row * batch.z_stride)
-    if scores and (share or batch.mode == INVERSE):
-        log_pdf_at(block, j, state, log_pdf, count)
-    for i in range(n_edges * (correction.n_classes > 0)):
+    for i in range(n_edges * (n_classes > 0)):
         cdf_at_bound(block, j, state, correction.edges[i], edge, count)
         for row in range(count):
             level = min(max((edge[row] - below[row]) / mass[row], 0.0), 1.0)
@@ -317,37 +328,46 @@ cdef inline void convert(
                 level *= 1 - share
                 level += share * regression_cdf(regression, &placed[row], z, &pdf)
             batch.cumulative[row * n_edges + i] = level
-    adjust(correction, batch.Z, batch.z_stride, count, shape, batch.odds)
-    if batch.mode == FORWARD or (scores and correction.shape.n_trees):
+    adjust(
+        correction, batch.Z, batch.z_stride, count, shape, batch.factors,
+        batch.cumulative,
+    )
+    for row in range(count * draws):
+        if not isnan(state.z[j * BATCH + row]):
+            continue
+        level = uncorrect(
+            correction, shape + 2 * row, batch.factors + row * n_classes,
+            batch.cumulative + row * n_edges, batch.U[row * batch.u_stride + column],
+        )
+        if plain and not batch.monotone:
+            z = scatter(block, j, state, row, level)
+        elif share:
+            law = law_of(block, j, state, row)
+            z = averaged_quantile(
+                regression, &placed[row], &law, below[row], mass[row], level
+            )
+        else:
+            law = law_of(block, j, state, row)
+            z = quantile(&law, below[row] + mass[row] * level)
+        z = min(max(z, low), high)
+        batch.Z[row * batch.z_stride + column] = state.z[j * BATCH + row] = z
+    if not scores:
+        return
+    if share or batch.log_terms != NULL:
+        log_pdf_at(block, j, state, log_pdf, count)
+    if batch.mode == FORWARD or correction.shape.is_used:
         cdf_at(block, j, state, state.z + j * BATCH, within, count)
     for row in range(count):
-        cumulative = batch.cumulative + row * n_edges
-        odds = batch.odds + row * correction.n_classes
-        if batch.mode == INVERSE and isnan(state.z[j * BATCH + row]):
-            level = batch.U[row * batch.u_stride + column]
-            level = uncorrect(correction, shape + 2 * row, odds, cumulative, level)
-            if plain and not batch.monotone:
-                z = scatter(block, j, state, row, level)
-            elif share:
-                law = law_of(block, j, state, row)
-                z = averaged_quantile(
-                    regression, &placed[row], &law, below[row], mass[row], level
-                )
-            else:
-                law = law_of(block, j, state, row)
-                z = quantile(&law, below[row] + mass[row] * level)
-            z = min(max(z, low), high)
-            batch.Z[row * batch.z_stride + column] = state.z[j * BATCH + row] = z
-            continue
         level = min(max((within[row] - below[row]) / mass[row], 0.0), 1.0)
         z = state.z[j * BATCH + row]
         log_ratio = -log(mass[row]) if mass[row] != 1 else 0
         if share:
             level += share * (regression_cdf(regression, &placed[row], z, &pdf) - level)
             log_ratio += log_average(regression, pdf, log_pdf[row] + log_ratio)
-        log_ratio += correct(correction, shape + 2 * row, odds, cumulative, level, z)
-        log_ratio += log_pdf[row] if batch.mode == INVERSE else 0
-        report(batch, correction, column, row, log_ratio)
+        log_ratio += correct(
+            correction, shape + 2 * row, batch.factors + row * n_classes, level, z
+        )
+        report(batch, correction, column, row, log_ratio, log_pdf[row])
         if batch.mode == FORWARD:
             batch.U[row * batch.u_stride + column] = level
 
@@ -363,11 +383,12 @@ cdef inline void convert_label(
     cdef double[2 * BATCH] shape
     cdef double share
     cdef double* cumulative
-    cdef double* odds
+    cdef double* factors
     cdef double* code
-    if batch.mode != INVERSE and not correction.is_active:
-        return
-    if not is_wanted(batch, column, count):
+    cdef bint scores = is_scored(batch, column, count) and (
+        correction.is_active or batch.log_terms != NULL
+    )
+    if not (scores or is_drawn(batch, column, count)):
         return
     weigh(block, state, count)
     for row in range(count):
@@ -380,20 +401,25 @@ cdef inline void convert_label(
         for row in range(count):
             share = mass[row] / state.total[row]
             batch.cumulative[row * (n_levels + 1) + i + 1] = share
-    adjust(correction, batch.Z, batch.z_stride, count, shape, batch.odds)
+    adjust(
+        correction, batch.Z, batch.z_stride, count, shape, batch.factors,
+        batch.cumulative,
+    )
     for row in range(count):
         cumulative = batch.cumulative + row * (n_levels + 1)
-        odds = batch.odds + row * correction.n_classes
+        factors = batch.factors + row * correction.n_classes
         code = &batch.Z[row * batch.z_stride + column]
-        if batch.mode != INVERSE or not isnan(code[0]):
+        if batch.mode == CONDITIONAL and isnan(code[0]):
+            share = batch.U[row * batch.u_stride + column]
+            share = uncorrect(correction, shape, factors, cumulative, share)
+            code[0] = locate(cumulative, n_levels, share)
+        if scores:
             i = <Py_ssize_t>min(code[0] + 0.5, n_levels - 1.0) if code[0] > 0 else 0
-            share = cumulative[i + 1] - cumulative[i] if batch.mode == INVERSE else 1
-            share = log(share) + correct(correction, shape, odds, cumulative, 0, i)
-            report(batch, correction, column, row, share)
-            continue
-        share = batch.U[row * batch.u_stride + column]
-        share = uncorrect(correction, shape, odds, cumulative, share)
-        code[0] = locate(cumulative, n_levels, share)
+            report(
+                batch, correction, column, row,
+                correct(correction, shape, factors, 0, i),
+                log(cumulative[i + 1] - cumulative[i]),
+            )
 
 
 cdef inline void observe_label(
@@ -427,11 +453,27 @@ cdef inline void draw_rows(
         draw(block, k, noise, &batch.Z[row * batch.z_stride], state.z)
 
 
+cdef inline Py_ssize_t count_needed(
+    const Block* block, const Batch* batch, Py_ssize_t count
+) noexcept nogil:
+    """How many of the numbers are, or come before, a value to score or to draw."""
+    cdef Py_ssize_t j, column, n_needed = 0
+    for j in range(block.n_labels):
+        column = block.labels[j]
+        if is_scored(batch, column, count) or is_drawn(batch, column, count):
+            n_needed = block.label_places[j]
+    for j in reversed(range(n_needed, block.n_columns)):
+        column = block.columns[j]
+        if is_scored(batch, column, count) or is_drawn(batch, column, count):
+            return j + 1
+    return n_needed
+
+
 cdef inline void run_columns(
     const Block* block, Py_ssize_t picks, Batch* batch, Py_ssize_t count
 ) noexcept nogil:
     cdef Py_ssize_t size = block.n_components * BATCH, j, k, row
-    cdef Py_ssize_t n_columns = block.n_columns
+    cdef Py_ssize_t n_columns = count_needed(block, batch, count), label = 0
     cdef State state
     state.log_weight, state.weight = batch.work, batch.work + size
     state.shift, state.spare = batch.work + 2 * size, batch.work + 3 * size
@@ -442,13 +484,14 @@ cdef inline void run_columns(
     for k in range(block.n_components):
         for row in range(count):
             state.log_weight[k * BATCH + row] = block.log_weights[k]
-    for j in range(block.n_labels):
-        convert_label(block, j, &state, batch, count)
-        observe_label(block, j, &state, batch, count)
-    while n_columns and not is_wanted(batch, block.columns[n_columns - 1], count):
-        n_columns -= 1
-    for j in range(n_columns):
-        if 0 < j == block.n_given and batch.mode != INVERSE:  # to divide by
+    for j in range(n_columns + 1):
+        while label < block.n_labels and block.label_places[label] == j:
+            convert_label(block, label, &state, batch, count)
+            observe_label(block, label, &state, batch, count)
+            label += 1
+        if j == n_columns:
+            break
+        if 0 < j == block.n_given and batch.mode != CONDITIONAL:  # to divide by
             weigh(block, &state, count)
             for row in range(count):
                 batch.log_density[row] -= state.top[row] + log(state.total[row])
@@ -461,7 +504,7 @@ cdef inline void run_columns(
         if j >= block.n_given:
             convert(block, j, &state, batch, count)
         observe(block, j, state.z, state.shift, state.log_weight, count)
-    if batch.mode == INVERSE or batch.mode == RATIO:
+    if batch.mode == CONDITIONAL:
         return
     weigh(block, &state, count)
     for row in range(count):
@@ -521,6 +564,7 @@ cdef class MixtureMap:
         block.offsets = self.floats(mixture.whitening @ mixture.means[:, :, None])
         block.log_slopes = self.floats(np.log(mixture.whitening.diagonal(0, 1, 2)))
         block.labels = self.indices(mixture.labels)
+        block.label_places = self.indices(mixture.numbers_before)
         block.first_levels = self.indices(np.cumsum([0, *mixture.sizes]))
         block.table = self.floats(mixture.table.T)
         block.log_table = self.floats(np.log(mixture.table.T))
@@ -528,17 +572,29 @@ cdef class MixtureMap:
         return 0
 
     cdef int add_correction(self, Correction* target, correction) except -1:
-        cdef PackedForest shape = correction.shape.packed, odds = correction.odds.packed
-        self.arrays += [shape, odds]
         target.is_active, target.n_classes = True, correction.n_classes
         target.edges = self.floats(np.r_[-np.inf, correction.edges, np.inf])
         target.limits = self.floats(correction.limits)
-        target.shape, target.odds = shape.forest, odds.forest
+        self.add_predictor(&target.shape, correction.shape_terms, correction.shape)
+        self.add_predictor(&target.odds, correction.odds_terms, correction.odds)
         target.offset = self.n_class_edges
         self.n_class_edges += target.n_classes + (target.n_classes > 0)
         self.most_classes = max(self.most_classes, target.n_classes)
         if correction.regression:
             self.add_regression(&target.regression, correction.regression)
+        return 0
+
+    cdef int add_predictor(self, Predictor* target, terms, forest) except -1:
+        cdef PackedForest packed = forest.packed
+        self.arrays.append(packed)
+        target.is_used, target.forest = bool(terms or forest.trees), packed.forest
+        if terms:
+            target.n_curves = len(terms.sizes)
+            target.n_outputs = terms.values.shape[1]
+            target.features = self.indices(terms.features)
+            target.starts = self.indices(np.cumsum([0, *terms.sizes]))
+            target.knots = self.floats(terms.knots)
+            target.values = self.floats(terms.values)
         return 0
 
     cdef int add_regression(self, Regression* target, regression) except -1:
@@ -559,12 +615,14 @@ cdef class MixtureMap:
     def run(
         self, Mode mode, double[:, ::1] Z, double[:, ::1] U, double[::1] log_density,
         double[:, ::1] classes=None, bint monotone=True,
-        const unsigned char[:, ::1] wanted=None,
+        const unsigned char[:, ::1] wanted=None, double[:, ::1] log_ratios=None,
+        double[:, ::1] log_terms=None,
     ):
         """Add to the log density, and fill U from Z or Z from U, as the mode says.
 
         To draw, U has one more column for each block, with its uniform picks.
         ``classes`` gets each correction's cumulative probabilities, from 0 to 1.
+        ``log_ratios`` and ``log_terms`` get the scores of the ``wanted`` values.
         """
         cdef Py_ssize_t d = self.bounds.shape[0], n_rows = Z.shape[0], start = 0, number
         cdef Py_ssize_t size = (d + 5 * self.most_components) * BATCH
@@ -576,7 +634,9 @@ cdef class MixtureMap:
             Z.shape[1] != d
             or U.shape[1] != d + (self.n_blocks if mode == DRAW else 0)
             or not n_rows == U.shape[0] == log_density.shape[0]
-            or (mode == RATIO and np.shape(wanted) != (n_rows, d))
+            or (wanted is not None and np.shape(wanted) != (n_rows, d))
+            or (wanted is not None and np.shape(log_ratios) != (n_rows, d))
+            or (log_terms is not None and np.shape(log_terms) != (n_rows, d))
             or (fills and classes.shape[0] != n_rows)
             or (fills and classes.shape[1] != self.n_class_edges)
         ):
@@ -585,12 +645,15 @@ cdef class MixtureMap:
             while start < n_rows:
                 batch = Batch(
                     mode, monotone, &Z[start, 0], d, &U[start, 0], U.shape[1],
-                    &log_density[start], NULL, &self.bounds[0, 0], self.corrections,
-                    NULL, self.n_class_edges,
+                    &log_density[start], NULL, NULL, NULL, &self.bounds[0, 0],
+                    self.corrections, NULL, self.n_class_edges,
                     &work[0], &work[size], &work[size + class_size],
                 )
-                if mode == RATIO:
+                if wanted is not None:
                     batch.wanted = &wanted[start, 0]
+                    batch.log_ratios = &log_ratios[start, 0]
+                if log_terms is not None:
+                    batch.log_terms = &log_terms[start, 0]
                 if fills:
                     batch.classes = &classes[start, 0]
                 for number in range(self.n_blocks):

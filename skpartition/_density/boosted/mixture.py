@@ -40,6 +40,8 @@ class Mixture:
     labels: NDArray[np.int32] = field(default_factory=_no_indices)
     sizes: NDArray[np.int32] = field(default_factory=_no_indices)  # levels in each
     shares: Floats = field(default_factory=lambda: np.empty(0))  # the table, flattened
+    # How many of the numbers come before each category; empty if none does.
+    label_places: NDArray[np.int32] = field(default_factory=_no_indices)
 
     def __post_init__(self) -> None:
         require_array("columns", self.columns, np.int32, (None,))
@@ -51,6 +53,12 @@ class Mixture:
         require_array("sizes", self.sizes, np.int32, self.labels.shape)
         n_shares = len(self.weights) * int(self.sizes.sum())
         require_array("shares", self.shares, np.float64, (n_shares,))
+        require_array("label_places", self.label_places, np.int32, (None,))
+        places = np.r_[0, self.numbers_before, len(self.columns)]
+        require(
+            len(places) == len(self.labels) + 2 and (np.diff(places) >= 0).all(),
+            "a mixture's categories are out of order",
+        )
         most_given = 0 if len(self.labels) else len(self.columns) - 1
         require(0 <= self.n_given <= most_given, "a mixture models no column")
         positive = (
@@ -91,13 +99,23 @@ class Mixture:
         return self.shares.reshape(len(self.weights), -1)
 
     @property
+    def numbers_before(self) -> NDArray[np.int32]:
+        return self.label_places if len(self.label_places) else 0 * self.labels
+
+    @property
     def modelled(self) -> list[int]:
         """The columns, in the order that they are scored and drawn."""
-        return self.labels.tolist() + self.columns[self.n_given :].tolist()
+        numbers = self.columns[self.n_given :]
+        return np.insert(numbers, self.numbers_before, self.labels).tolist()
 
     @property
     def is_independent(self) -> bool:
         return len(self.weights) == 1 and not np.tril(self.whitening[0], -1).any()
+
+    @cached_property
+    def tightness(self) -> float:
+        """How closely the other numbers fix the last: its mean log precision."""
+        return float(self.weights @ np.log(self.whitening[:, -1, -1]))
 
     @cached_property
     def _roots(self) -> np.ndarray:

@@ -17,6 +17,7 @@ from .questions.points import Points
 from .questions.query import Query
 from .questions.region import Region
 from .questions.view import View
+from .recorded_margin import RecordedMargin
 from .recorder import Recorder
 from .warp import CHUNK_ROWS, Warp
 
@@ -69,6 +70,13 @@ class BoostedModel:
         every, region = np.arange(self.n_features, dtype=np.int64), self.query.region
         return View(self, every, every[:0], np.empty(0), region)
 
+    def discrete_margin(self, j: int) -> RecordedMargin | None:
+        """That of a number with few values, which is on no cycle."""
+        if not self.recorder or (self.cycles and self.cycles.periods[j]):
+            return None
+        margin = self.recorder.margins[j]
+        return margin if margin.is_discrete else None
+
     def known(self, X: Floats) -> Floats:
         """With a gap for each category that the fit did not see."""
         sizes = self.warp.n_categories
@@ -116,7 +124,7 @@ class BoostedModel:
         return self.draws_at(self.query.points(TYPICAL_DRAWS))
 
     def draws_at(self, points: Points) -> Floats:
-        return self._rows_at(points.noise, points.picks[:-1].T, monotone=True)
+        return self._rows_at(points.noise, points.picks[:-2].T, monotone=True)
 
     def record(
         self, X: Floats, known: Mask, rng: np.random.Generator

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._persistence import require, require_array, stored
 from ..._typing import Floats
-from ..recording import Tally
+from ..recording import CHANCE_TIES, Tally
 
 MIN_TIED_SHARE = 0.25
 MAX_HEAPS = 1000  # the commonest values of a column, which come back exactly
@@ -19,6 +19,7 @@ class RecordedMargin:
     smooth: Floats
     recorded: Floats  # level over each heap, and constant past the data
     step: float
+    is_discrete: bool = False  # It has a few values, each of which is a heap.
 
     def __post_init__(self) -> None:
         require_array("smooth", self.smooth, np.float64, (None,))
@@ -29,11 +30,12 @@ class RecordedMargin:
     def of(cls, tally: Tally, spread: Floats, step: float, whole: Tally) -> Self:
         """``spread`` has a smooth quantile for each row of this part of the whole."""
         counts = tally.counts
-        # Where few rows tie, a value seen once is one person's, and does not come back.
+        # Where few rows tie, a value that only chance repeats is no heap. It would pull
+        # its neighbours off their relations with other columns.
         is_tied = (
             whole.counts @ (whole.counts > 1) > MIN_TIED_SHARE * whole.counts.sum()
         )
-        kept = (counts > 1) | is_tied
+        kept = (counts > (CHANCE_TIES if step else 1)) | is_tied
         kept[np.argsort(-counts, kind="stable")[MAX_HEAPS:]] = False
         is_heap = kept.copy()
         kept[[0, -1]] = True
@@ -55,12 +57,23 @@ class RecordedMargin:
     def __call__(self, x: Floats) -> Floats:
         return self.rounded(np.interp(x, self.smooth, self.recorded))
 
+    @property
+    def heaps(self) -> Floats:
+        return self.recorded[::2]
+
+    @property
+    def midpoints(self) -> Floats:
+        """Between each heap and the next."""
+        return self.heaps[:-1] / 2 + self.heaps[1:] / 2
+
+    def nearest(self, x: Floats) -> Floats:
+        return self.heaps[np.searchsorted(self.midpoints, x)]
+
     def rounded(self, x: Floats) -> Floats:
         """To whole steps from the nearest heap, with no more decimals than a step."""
         if not self.step:
             return x
-        heaps = self.recorded[::2]
-        nearest = heaps[np.searchsorted(heaps[:-1] / 2 + heaps[1:] / 2, x)]
+        nearest = self.nearest(x)
         steps = ((x - nearest) / self.step).round()
         moved, decimals = nearest + steps * self.step, 3 - int(np.log10(self.step))
         moved = moved.round(decimals) if abs(decimals) < 20 else moved

@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from ..._persistence import require_array, stored
+from ..._persistence import require, require_array, stored
 from ..._typing import Floats, Integers, Mask
+from .constraints import Constraints
 from .heaps import Heaps
 from .recorded_margin import RecordedMargin
 
@@ -21,10 +22,13 @@ class Recorder:
     relations: Floats
     solved: list[int] = field(default_factory=list)  # that column, of each
     heaps: list[Heaps] = field(default_factory=list)  # which replace their margins
+    constraints: Constraints | None = None
 
     def __post_init__(self) -> None:
         shape = len(self.solved), len(self.margins) + 1
         require_array("relations", self.relations, np.float64, shape)
+        constrained = self.constraints.features if self.constraints else set()
+        require(constrained <= set(range(len(self.margins))), "a rule has no column")
 
     def select(self, features: Integers) -> Self:
         kept = np.r_[features, len(self.margins)]
@@ -37,12 +41,13 @@ class Recorder:
             for own in self.heaps
             if own.column in features
         ]
-        return type(self)(margins, relations, solved, heaps)
+        constraints = self.constraints and self.constraints.select(features)
+        return type(self)(margins, relations, solved, heaps, constraints)
 
     def record(
         self, X: Floats, known: Mask, typical: Floats, rng: np.random.Generator
     ) -> tuple[Floats, Mask]:
-        """The rows, and which keep every relation on the data's steps and range.
+        """The rows, and which keep every relation and constraint, on the data's steps.
 
         Values that are ``known``, in all the rows or in each, stay as they are.
         ``typical`` has even draws from the model, if it has heaps.
@@ -70,4 +75,4 @@ class Recorder:
                 valid[rows] &= is_on_step
                 valid[rows] &= (margin.recorded[0] <= x) & (x <= margin.recorded[-1])
                 is_pending &= ~rows
-        return X, valid
+        return X, valid & self.constraints.hold(X) if self.constraints else valid

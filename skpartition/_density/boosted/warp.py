@@ -44,7 +44,7 @@ class Warp:
 
     @cached_property
     def is_corrected(self) -> Mask:
-        """The columns that bounds or partitions act on."""
+        """The columns that bounds or corrections act on."""
         corrected = np.isfinite(self.bounds).sum(axis=1) > 0
         corrected[[correction.column for correction in self.corrections]] = True
         return corrected
@@ -55,6 +55,17 @@ class Warp:
         changed = self.is_corrected.copy()
         changed[[m.modelled[0] for m in self.mixtures if m.n_given]] = True
         return changed
+
+    @cached_property
+    def pairs(self) -> list[int]:
+        """The places of the mixtures that make up trees of pairs, tightest first."""
+        parents = {int(m.columns[0]) for m in self.mixtures if m.n_given}
+        places = [
+            k
+            for k, m in enumerate(self.mixtures)
+            if m.n_given or not parents.isdisjoint(m.modelled)
+        ]
+        return sorted(places, key=lambda k: -self.mixtures[k].tightness)
 
     @cached_property
     def ancestry(self) -> Mask:
@@ -124,26 +135,39 @@ class Warp:
         self._map.run(Mode.FORWARD, Z, U, log_density, classes)
         return U, log_density
 
+    def conditionals(
+        self, Z: Floats, wanted: Mask, U: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """The log density of each wanted value given the columns before it, and the
+        part of it that bounds and corrections add. Other cells are 0.
+
+        Missing values are first drawn in place, from uniform U.
+        """
+        log_terms = np.zeros(Z.shape)
+        return log_terms, self._score(Z, wanted, Z if U is None else U, log_terms)
+
     def log_ratios(self, Z: Floats, wanted: Mask) -> Floats:
-        """What bounds and corrections add to each wanted conditional log density."""
-        ratios, wanted = np.zeros(Z.shape), wanted & self.is_corrected
-        if wanted.any():
-            flags = np.ascontiguousarray(wanted).view(np.uint8)
-            self._map.run(Mode.RATIO, Z, ratios, np.zeros(len(Z)), wanted=flags)
+        """That part alone, which is quicker, for complete rows."""
+        return self._score(Z, wanted & self.is_corrected, Z, None)
+
+    def _score(
+        self, Z: Floats, wanted: Mask, U: Floats, log_terms: Floats | None
+    ) -> Floats:
+        log_ratios, flags = np.zeros(Z.shape), np.ascontiguousarray(wanted).view("u1")
+        outputs = np.zeros(len(Z)), None, False, flags, log_ratios, log_terms
+        self._map.run(Mode.CONDITIONAL, Z, U, *outputs)
         if self.bounded:
             low, high = self._limits.T
-            ratios[wanted & ((low > Z) | (high < Z))] = -np.inf
-        return ratios
+            log_ratios[wanted & ((low > Z) | (high < Z))] = -np.inf
+        return log_ratios
 
-    def fill_in_order(self, Z: Floats, U: Floats, monotone: bool = False) -> Floats:
-        """Draw each gap in place given the columns before it, from uniform U.
+    def fill_in_order(self, Z: Floats, U: Floats, monotone: bool = False) -> None:
+        """Draw each missing value in place given the columns before it, from uniform U.
 
-        It gives the sum of the other columns' conditional log densities. Unless it is
-        ``monotone``, the draws are not the inverse of ``to_cube``, but are quicker.
+        Unless it is ``monotone``, the draws are not the inverse of ``to_cube``, but
+        are quicker.
         """
-        log_density = np.zeros(len(Z))
-        self._map.run(Mode.INVERSE, Z, U, log_density, None, monotone)
-        return log_density
+        self._map.run(Mode.CONDITIONAL, Z, U, np.zeros(len(Z)), None, monotone)
 
     def inverse(self, U: Floats, monotone: bool = True) -> Floats:
         Z = np.full(U.shape, np.nan)

@@ -4,20 +4,19 @@ A likelihood rewards a spike on a repeated value without limit, and held-out row
 share the repeats. So the adaptive methods first need to know why values repeat.
 """
 
-from .repeats import fold_places, snap_near_copies
-from .rows import Recording, kish_size, merge_copies, read_recording
-from .values import MAX_COPIES, MAX_LEVELS, VALUES_PER_NAME, Tally, constant_step
+from .groups import RowGroups
+from .rows import Recording, copies_of, kish_size, read_recording, snap_near_copies
+from .values import CHANCE_TIES, MAX_COPIES, Tally, constant_step
 
 __all__ = [
+    "CHANCE_TIES",
     "MAX_COPIES",
-    "MAX_LEVELS",
-    "VALUES_PER_NAME",
     "Recording",
+    "RowGroups",
     "Tally",
     "constant_step",
-    "fold_places",
+    "copies_of",
     "kish_size",
-    "merge_copies",
     "read_recording",
     "snap_near_copies",
 ]

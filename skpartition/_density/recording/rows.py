@@ -6,8 +6,9 @@ import numpy as np
 
 from ..._typing import Floats, Integers, Mask
 from ..model import TrainingData
-from .repeats import run_lengths
-from .values import Tally
+from .chains import run_lengths
+from .groups import RowGroups
+from .values import MAX_LEVELS, VALUES_PER_NAME, Tally
 
 INSPECTED_ROWS = 100_000
 MAX_TOTAL_COUNT = 1e9
@@ -19,6 +20,9 @@ class Recording:
     steps: Floats  # 0 where the values lie on no lattice
     spreads_ties: bool  # False when the user stated the resolution
     smooth: Integers  # the columns that are numbers with many values
+    # Those of them that a category fixes. Their repeats are a fact about the things
+    # that it names, which new rows will share, and so are no sign of a row group.
+    named: Integers
     copied: bool  # equal rows are one observation, not chance ties
     binned: bool  # the weights count observations
     n_effective: float  # how many independent observations the rows are worth
@@ -36,6 +40,10 @@ def read_recording(data: TrainingData, stated_steps: Floats | None) -> Recording
     assert steps is not None
     steps = np.where(is_number, steps, 1)
     smooth = np.flatnonzero(is_number & [not tally.has_levels for tally in tallies])
+    names = X.T[data.n_categories > MAX_LEVELS / VALUES_PER_NAME]
+    is_named = [any(tallies[j].is_fixed_by(X[:, j], c) for c in names) for j in smooth]
+    named = smooth[np.array(is_named, bool)]
+    free = np.setdiff1d(smooth, named)
 
     n_effective = kish_size(weights)
     copied = binned = False
@@ -43,7 +51,7 @@ def read_recording(data: TrainingData, stated_steps: Floats | None) -> Recording
         repeats, adjacent = _occupancy(X, steps)
         # Rounding makes a cell's neighbour about as likely to be filled as the cell
         # is to be filled twice. Copying fills only the cell. Levels repeat anyway.
-        copied = found and len(smooth) > 0
+        copied = found and len(free) > 0
         copied &= bool(np.mean(repeats > 1) > 2 * adjacent + 0.1)
         if copied:
             n_effective *= kish_size(repeats[~is_point_mass(repeats)]) / len(X)
@@ -51,7 +59,7 @@ def read_recording(data: TrainingData, stated_steps: Floats | None) -> Recording
         elif repeats.max() == 1 and adjacent > 0.5:
             total = _total_count(weights)
             binned, n_effective = total > len(weights), max(total, n_effective)
-    lengths = run_lengths(data.X, smooth[: 0 if binned else None])
+    lengths = run_lengths(data.X, free[: 0 if binned else None])
     n_runs = np.where(lengths > 1, len(data.X) / lengths, np.inf)
     n_effective = min(n_effective, n_runs.max())
 
@@ -61,20 +69,30 @@ def read_recording(data: TrainingData, stated_steps: Floats | None) -> Recording
         if tallies[j].point_masses.any():
             resolution[j] = np.median(tallies[j].mass_widths(0))
     return Recording(
-        resolution, steps, found, smooth, copied, binned, n_effective, n_runs
+        resolution, steps, found, smooth, named, copied, binned, n_effective, n_runs
     )
 
 
-def merge_copies(X: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The first of each set of equal rows, in order, with the weight of them all."""
+def copies_of(X: Floats) -> RowGroups:
+    """Equal rows, unless they are so many as to be a point mass."""
     codes = np.column_stack([np.unique(x, return_inverse=True)[1] for x in X.T])
-    _, group, repeats = np.unique(
-        codes @ _hash_units(X.shape[1]), return_inverse=True, return_counts=True
-    )
-    label = np.where(is_point_mass(repeats)[group], -1 - np.arange(len(X)), group)
-    _, first, group = np.unique(label, return_index=True, return_inverse=True)
-    order = np.argsort(first)
-    return X[first[order]], np.bincount(group, weights).astype(np.float64)[order]
+    groups = RowGroups.of(codes @ _hash_units(X.shape[1]))
+    return groups.split(is_point_mass(groups.counts)[groups.labels])
+
+
+def snap_near_copies(X: Floats, recording: Recording) -> Floats:
+    """X with its near copies made equal, or X itself if there are none.
+
+    Rounded columns are left alone: had their values been the same, they would tie.
+    """
+    columns = recording.smooth[recording.steps[recording.smooth] == 0]
+    snapped = X[:, columns]
+    snapped = snapped[RowGroups.of_near_copies(snapped).firsts]
+    if np.array_equal(snapped, X[:, columns], equal_nan=True):
+        return X
+    X = X.copy()
+    X[:, columns] = snapped
+    return X
 
 
 def _hash_units(n_features: int) -> Integers:

@@ -132,15 +132,12 @@ class Tally:
         touching = gaps < 1.5 * step if step else is_even
         return (np.r_[0, counts[:-1] * touching] + np.r_[counts[1:] * touching, 0]) / 2
 
-    def is_named_by(self, x: Floats, codes: Floats) -> bool:
-        """Whether a category all but fixes the value, as a route fixes its length.
-
-        The repeats are then a fact about the named things, which new rows will share.
-        """
+    def is_fixed_by(self, x: Floats, codes: Floats) -> bool:
+        """Whether codes that repeat all but fix x, as a route fixes its length."""
         known = ~np.isnan(x + codes)
         pairs = np.searchsorted(self.values, x[known]) + len(self.values) * codes[known]
         n_names, n_pairs = len(np.unique(codes[known])), len(np.unique(pairs))
-        return n_pairs <= VALUES_PER_NAME * n_names
+        return n_pairs <= min(VALUES_PER_NAME * n_names, len(pairs) / 2)
 
 
 def _lattice_step(values: Floats) -> float:

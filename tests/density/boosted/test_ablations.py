@@ -10,6 +10,7 @@ from skpartition._density.boosted.learning import observations, selection, stage
 from skpartition._density.boosted.learning.corrections import boxes, scored
 from skpartition._density.boosted.learning.margins import candidates, smooth
 from skpartition._density.boosted.learning.mixtures import ensemble
+from skpartition._density.recording import RowGroups
 
 N_FRESH = 5000
 
@@ -73,10 +74,14 @@ def test_evening_out_levels_before_a_mild_warp(gain, rng):
     assert gain(tables, 2000, candidates, "_declumped", unchanged) > 0.03
 
 
-def test_an_exact_margin_yields_to_a_tight_relation(gain, rng):
-    parts = rng.exponential(size=(3000, 3)) * (rng.random((3000, 3)) < 0.7)
-    tables = [np.c_[parts, rng.normal(parts.sum(axis=1), 0.001)]]
-    assert gain(tables, 1000, stages, "MAX_MARGIN_COST", np.inf) > 1
+def test_point_masses_do_not_blur_a_tight_relation(rng):
+    parts = rng.exponential(size=(1000, 3)) * (rng.random((1000, 3)) < 0.7)
+    draws = (
+        Density()
+        .fit(np.c_[parts, rng.normal(parts.sum(axis=1), 0.001)])
+        .sample(2000, 0)
+    )
+    assert np.median(np.abs(draws @ [1, 1, 1, -1])) < 0.01
 
 
 def test_an_exact_relation_has_one_width_whatever_the_rows(rng):
@@ -92,7 +97,7 @@ def test_many_copies_are_merged(monkeypatch, chain, rng):
     X = rng.permutation(chain(rng, 150, 3).repeat(rng.integers(50, 200, 150), axis=0))
     fresh = chain(rng, N_FRESH, 3)
     merged = Density().fit(X).score(fresh)
-    monkeypatch.setattr(observations, "merge_copies", lambda *table: table)
+    monkeypatch.setattr(RowGroups, "merge", lambda _, *table: table)
     assert merged > Density().fit(X).score(fresh) + 0.1 * N_FRESH
 
 

@@ -7,7 +7,6 @@ from scipy import signal, stats
 from sklearn.datasets import load_iris
 
 from skpartition import AdaptivePartitionDensity as Density
-from skpartition._density.boosted.learning.mixtures import ripples
 from skpartition._density.boosted.learning.observations import observe
 from skpartition._density.model import TrainingData
 from skpartition._density.recording import read_recording
@@ -237,19 +236,3 @@ def test_a_long_tail_beside_heaps_is_recorded_as_it_is(n_rounded, rng):
     rows = Density().fit(x[:, None]).sample(50_000, 0, as_recorded=True)
     levels = [0.01, 0.1, 0.5, 0.9, 0.99]
     assert_allclose(np.quantile(rows, levels), np.quantile(x, levels), rtol=0.15)
-
-
-def test_a_shuffled_time_series_has_an_even_time(rng):
-    X = np.c_[np.arange(1000), rng.normal(size=1000).cumsum()]
-    model = Density().fit(rng.permutation(X)[:750])
-    masses = np.diff(model.marginal(0).cdf(np.linspace(50, 950, 181)))
-    assert masses.std() < 0.1 * masses.mean()
-
-
-def test_ripples_that_the_rows_show_are_kept(monkeypatch, rng):
-    """Thirty tight clusters along a line, which the column's own estimate blurs."""
-    stops = rng.integers(0, 30, 3000)
-    X = np.c_[rng.normal(stops, 0.2), rng.normal(np.sin(stops**2), 0.05)]
-    kept = Density(max_partitions=0).fit(X[:1200]).score(X[1200:])
-    monkeypatch.setattr(ripples, "MAX_DISPERSION", np.inf)
-    assert kept > Density(max_partitions=0).fit(X[:1200]).score(X[1200:]) + 0.05 * 1800

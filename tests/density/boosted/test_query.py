@@ -12,6 +12,7 @@ from skpartition import AdaptivePartitionDensity as Density
 from skpartition._columns import Column
 from skpartition._density.boosted import BoostedModel, Region, drawn_rows, expected_rows
 from skpartition._density.boosted.correction import Correction
+from skpartition._density.boosted.linear_terms import LinearTerms
 from skpartition._density.boosted.mixture import Mixture
 from skpartition._density.boosted.regression import Regression
 from skpartition._density.boosted.spline import identity, tabulate
@@ -44,6 +45,10 @@ def stump(feature, threshold, values):
     return Forest([tree], np.array(values, dtype=float))
 
 
+def line(feature, values):
+    return LinearTerms.of([feature], [np.array([0.0, 1])], [np.array(values)])
+
+
 @pytest.fixture(params=list(product([False, True], repeat=2)), ids=str)
 def model(request, rng):
     """Two categories and two numbers, with or without corrections and bounds."""
@@ -56,7 +61,10 @@ def model(request, rng):
     mixture = Mixture.of([2, 3], 0, *normals, whitening, [0, 1], [2, 3], table)
     corrections = [
         Correction(
-            1, np.array([0.5, 1.5]), odds=stump(0, 0.5, [[1, 0, -1], [0, 0.5, 0]])
+            1,
+            np.array([0.5, 1.5]),
+            odds=stump(0, 0.5, [[1, 0, -1], [0, 0.5, 0]]),
+            odds_terms=line(0, [[0.3, -0.2], [0, 0.4]]),
         ),
         Correction(2, np.empty(0), stump(1, 0.5, [[0.5, -0.3], [-0.2, 0.1]])),
         Correction(
@@ -65,6 +73,8 @@ def model(request, rng):
             stump(2, 0.2, [[-0.4, 0], [0.3, -0.2]]),
             stump(0, 0.5, [[0.7, 0], [0, 0.4]]),
             REGRESSION,
+            line(2, [[0.3], [-0.2]]),
+            line(1, [[-0.3], [0.2]]),
         ),
     ]
     bounds = np.tile([-np.inf, np.inf], (4, 1))
@@ -119,6 +129,34 @@ def test_gaps_in_trees_of_pairs_and_in_boxes(kind, chain, checkerboard, rng):
         rows[:, j] = np.r_[np.nan, GRID]
         gap, *scores = model.score_samples(rows)
         assert gap == pytest.approx(special.logsumexp(scores) + np.log(STEP), abs=0.1)
+
+
+def test_a_tight_child_pins_its_missing_parent(chain, rng):
+    X = chain(rng, 600, 4)
+    X = np.c_[X, rng.normal(np.exp(X[:, 2]), 1e-3)]
+    model = Density().fit(X)
+    assert model._model.warp.pairs
+    for j in 2, 4:
+        rows = np.where(np.arange(5) == j, GAP, X[:100])
+        assert np.median(np.abs(model.predictive(rows, j).mean() - X[:100, j])) < 0.01
+        filled = expected_rows(model._model.query, rows, None)
+        assert np.median(np.abs(filled - X[:100])[:, j]) < 0.01
+
+
+def test_a_category_after_a_number_is_scored_and_drawn_in_that_order(model, rng):
+    mixture = replace(model.warp.mixtures[0], label_places=np.array([0, 1], np.int32))
+    later = Correction(1, np.array([0.5, 1.5]), odds_terms=line(2, [[2.0], [-2]]))
+    warp = replace(model.warp, mixtures=[mixture], corrections=[later])
+    model = replace(model, warp=warp)
+    assert warp.order == [0, 2, 1, 3]
+    masses = on_grid(model, *AXES) * STEP**2
+    assert masses.sum() == pytest.approx(1, abs=1e-4)
+    draws = model.sample(20_000, rng)
+    drawn = np.mean((draws[:, 1] == 0) & (draws[:, 2] < 0.5))
+    assert drawn == pytest.approx(masses[:, 0, GRID < 0.5].sum(), abs=0.015)
+    expected = np.log(on_grid(model, [1], [2], GRID, [-0.3]).sum() * STEP)
+    score = model.log_density(np.array([[1, 2, GAP, -0.3]]))
+    assert score == pytest.approx(expected, abs=0.03)
 
 
 def test_a_correction_may_cut_only_earlier_columns(model):
@@ -273,12 +311,12 @@ def test_filled_gaps(model, rng):
 
 
 @pytest.mark.parametrize("gaps", [[0], [2], [0, 3], [1, 2], [0, 1, 2]], ids=str)
-def test_drawing_in_order_gives_the_same_density(gaps, model):
+def test_the_two_proposals_together_give_the_density(gaps, model):
     row = ROW.copy()
     row[gaps] = GAP
     axes = (a if np.isnan(x) else [x] for a, x in zip(AXES, row, strict=True))
     expected = on_grid(model, *axes).sum() * STEP ** len({2, 3} & set(gaps))
-    query = replace(model.query, is_in_order=True)
+    query = model.query
     weights = np.exp(query.log_weights(row[None], query.points(4096)))
     assert weights.mean() == pytest.approx(expected, rel=0.01)
 

@@ -7,7 +7,6 @@ from scipy import stats
 
 from skpartition import AdaptivePartitionDensity as Density
 from skpartition._density.boosted import sketch
-from skpartition._density.boosted.learning.corrections import regressor
 
 
 def bills(rng, n):
@@ -23,15 +22,9 @@ def model():
     return Density().fit(bills(np.random.default_rng(0), 2000))
 
 
-def test_effects_that_multiply_are_found(model, monkeypatch, rng):
-    fresh = bills(rng, 2300)[2000:]
-
-    def error(fit):
-        return np.std(np.log(fit.predictive(fresh, "bill").ppf(0.5) / fresh.bill))
-
-    assert (with_it := error(model)) < 0.05
-    monkeypatch.setattr(regressor, "MIN_GAIN", np.inf)
-    assert error(Density().fit(bills(np.random.default_rng(0), 2000))) > 1.4 * with_it
+def test_effects_that_multiply_are_found(model, rng):
+    fresh = bills(rng, 300)
+    assert np.std(np.log(model.predictive(fresh, "bill").ppf(0.5) / fresh.bill)) < 0.05
 
 
 def test_a_sharp_law_still_adds_up_to_one(rng):

@@ -109,7 +109,7 @@ def test_best_runs_matches_enumeration(seed):
 def test_dependence_links_a_chain_and_leaves_noise_alone(chain, rng):
     X = np.column_stack([chain(rng, 3000), rng.random((3000, 2))])
     X[rng.random(X.shape) < 0.2] = np.nan
-    dependence = pairwise_dependence(X, np.ones(3000), np.ones(6))
+    dependence = pairwise_dependence(X, np.ones(3000), np.ones(6), np.zeros(6, bool))[0]
     assert linked_groups(dependence) == [[0, 1, 2, 3], [4], [5]]
     assert strongest_links(dependence[:4, :4]) == [[0, 1], [1, 2], [2, 3]]
 

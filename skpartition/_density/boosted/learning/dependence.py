@@ -1,6 +1,9 @@
 """Find which columns depend on which, pair by pair."""
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy import sparse
 from scipy.sparse.csgraph import (
     breadth_first_order,
     connected_components,
@@ -11,18 +14,31 @@ from scipy.special import chdtri
 from skpartition._typing import Floats, Mask
 
 FALSE_LINK_RATE = 0.02  # the chance that independent columns are linked anywhere
+LIKELY_LEVEL = 0.002
 MONOTONE, MIN_PAIRS = 0.995, 30  # Kendall's tau, on at least this many pairs of rows
 DEGREES = (1, 2, 4, 8)  # ever wigglier kinds of dependence, each with its own test
 
 
-def pairwise_dependence(Z: Floats, weights: Floats, repeats: Floats) -> Floats:
-    """(n_features, n_features): about the mutual information, or 0 if it is chance.
+class Dependence(NamedTuple):
+    """Each is (n_features, n_features). Neither rules any dependence out."""
+
+    strength: Floats  # about the mutual information; 0 unless it is significant
+    is_likely: Mask  # some test has a small p-value, with no allowance for the others
+
+
+def pairwise_dependence(
+    Z: Floats, weights: Floats, repeats: Floats, is_category: Mask
+) -> Dependence:
+    """Test each pair of columns in several ways.
 
     Each column is expanded in cosines of its rank. Under independence the squared
     correlations of two expansions add up to a chi-square. The plain correlation is
-    tested too, since ranks hide a few rows that lie far out together.
+    tested too, since ranks hide a few rows that lie far out together; the partial
+    correlation, which finds an effect that the other columns hide; and the variance
+    between the levels of each category, whose codes have no order.
 
-    Z has no ties, but may have gaps. An observation of a column is ``repeats`` rows.
+    Z has no ties, so a code is spread over its unit interval. It may have gaps.
+    An observation of a column is ``repeats`` rows.
     """
     d, known = Z.shape[1], ~np.isnan(Z.T)
     Z, shares = np.nan_to_num(Z.T, nan=0), known * weights
@@ -41,20 +57,38 @@ def pairwise_dependence(Z: Floats, weights: Floats, repeats: Floats) -> Floats:
     waves *= np.sqrt(2 * shares)
     size = 1 / np.maximum(shares @ shares.T, 1e-300)
     size /= np.minimum.outer(repeats, repeats)
-    level = FALSE_LINK_RATE / ((len(DEGREES) + 1) * max(d * (d - 1) // 2, 1))
+    level = FALSE_LINK_RATE / ((len(DEGREES) + 3) * max(d * (d - 1) // 2, 1))
 
-    def excess(total: Floats, n_terms: int) -> Floats:
-        return (size * total > chdtri(n_terms, level)) * (total - n_terms / size)
+    strength, is_likely = np.zeros((d, d)), np.zeros((d, d), bool)
 
-    total, strength = np.zeros((d, d)), excess((waves[0] @ waves[0].T) ** 2, 1)
+    def test(total: Floats, n_terms: int, j: int | slice = slice(None)) -> None:
+        statistic = size[j] * total
+        excess = (statistic > chdtri(n_terms, level)) * (statistic - n_terms) / size[j]
+        strength[j] = np.maximum(strength[j], excess)
+        is_likely[j] |= statistic > chdtri(n_terms, LIKELY_LEVEL)
+
+    correlations = waves[0] @ waves[0].T
+    test(correlations**2, 1)
+    if (freedom := 1 - d / size.max()) > 0.5:
+        precision = np.linalg.inv(correlations + 1e-6 * np.eye(d))
+        partial = precision**2 / np.outer(*[precision.diagonal()] * 2)
+        test(freedom * partial, 1)
+    total = np.zeros((d, d))
     for degree in range(1, len(waves)):
         for lower in range(1, degree + 1):
             squares = (waves[degree] @ waves[lower].T) ** 2
             total += squares if lower == degree else squares + squares.T
         if degree in DEGREES:
-            strength = np.maximum(strength, excess(total, degree**2))
+            test(total, degree**2)
+    for j in np.flatnonzero(is_category).tolist():
+        codes, roots = Z[j].astype(np.intp), np.sqrt(shares[j])
+        masses = np.bincount(codes, shares[j])
+        members = sparse.coo_array((roots, (codes, np.arange(len(codes)))))
+        between = (members @ waves[1].T)[masses > 0] ** 2 / masses[masses > 0, None]
+        test(between.sum(axis=0), max(len(between) - 1, 1), j)
     np.fill_diagonal(strength, 0)
-    return 0.5 * np.log1p(strength)
+    strength = 0.5 * np.log1p(np.maximum(strength, strength.T))
+    return Dependence(strength, is_likely | is_likely.T)
 
 
 def collinear_columns(X: Floats) -> Mask:

@@ -7,18 +7,9 @@ import numpy as np
 from skpartition._typing import Floats, Integers
 
 from ...model import TrainingData
-from ...recording import (
-    MAX_COPIES,
-    MAX_LEVELS,
-    VALUES_PER_NAME,
-    Recording,
-    Tally,
-    constant_step,
-    fold_places,
-    kish_size,
-    merge_copies,
-)
+from ...recording import Recording, Tally, constant_step, copies_of, kish_size
 from .dependence import monotone_columns
+from .folds import plan_folds
 
 # Larger data is subsampled, which bounds the fit's time and memory.
 MAX_ROWS = 400_000
@@ -33,10 +24,6 @@ PILED_SHARE = 0.03
 PILE_WIDTH = 1e-4
 MIN_EXCESS_TIES = 0.2
 MONOTONE_ROWS = 1000
-LARGE_HEAP = 4  # times the rows of the median value
-MIN_GROUPS = 40  # by Kish's measure
-MIN_SUBJECT_ROWS = 3  # where the typical value has fewer, the large counts are heaps
-MIN_REPEATS = 1.5  # fewer rows to an observation are left to count as one each
 
 
 def _no_cells() -> Floats:
@@ -60,6 +47,10 @@ class Feature:
     is_derived: bool = False  # another column rises and falls exactly with it
     levels: Floats = field(default_factory=_no_cells)  # (low, high) of each of its few
     masses: Floats = field(default_factory=_no_cells)  # and of each point mass
+
+    @property
+    def is_constant(self) -> bool:
+        return 1 in (len(self.levels), self.n_categories)
 
     @property
     def is_heaped(self) -> bool:
@@ -108,29 +99,19 @@ def observe(
     order = rng.permutation(len(X))
     X, weights = X[order], weights[order] * (kish_size(weights) / weights.sum())
     tallies = list(map(Tally.of, X.T))
-    names = X.T[data.n_categories > MAX_LEVELS / VALUES_PER_NAME]
     features = []
     for j, (x, tally) in enumerate(zip(X.T, tallies, strict=True)):
         bounds, step = data.bounds[j], recording.steps[j]
         if size := int(data.n_categories[j]):
             features.append(Feature(x.copy(), bounds, n_categories=size))
             continue
-        is_named = step > 0 and any(tally.is_named_by(x, codes) for codes in names)
-        spreads_ties = recording.spreads_ties and (tally.has_levels or not is_named)
+        # With no step to spread them over, even named values are spread as heaps.
+        spreads_ties = recording.spreads_ties and not (step and j in recording.named)
         features.append(_read_number(x, tally, bounds, step, spreads_ties, rng))
-    tied = [
-        max(f.repeats, _subject_repeats(tallies[j]))
-        if f.repeats >= MIN_SUBJECT_ROWS and _is_subject(X, features, tallies, j)
-        else f.repeats
-        for j, f in enumerate(features)
-    ]
-    chained = weights.sum() / recording.n_runs
-    is_chain = chained.max() >= MIN_REPEATS
-    places: Integers = order if is_chain else np.arange(len(X))
-    if (key := _fold_key(X, features, tallies)) is not None:
-        places = fold_places(key, order if is_chain else None, rng)
-    repeats = np.maximum(chained, tied)
-    repeats[repeats < MIN_REPEATS] = 1
+    lengths = weights.sum() / recording.n_runs
+    places, repeats = plan_folds(
+        X, features, tallies, recording.named, lengths, order, rng
+    )
     derived = recording.smooth[monotone_columns(X[:MONOTONE_ROWS, recording.smooth])]
     features = [
         replace(feature, repeats=float(own / repeats.min()), is_derived=j in derived)
@@ -144,43 +125,6 @@ def observe(
             round(kish_size(data.weights) / sampled_share / weights.sum(), 2), 1
         )
     return Observations(features, spread, weights, places, X, tallies, surplus)
-
-
-def _is_subject(
-    X: Floats, features: list[Feature], tallies: list[Tally], j: int
-) -> bool:
-    """Whether it is heaped and fixes another such column, as a subject's values do."""
-    codes = np.searchsorted(tallies[j].values, X[:, j]) + 0 * X[:, j]
-    others = (k for k, f in enumerate(features) if f.is_heaped and k != j)
-    return features[j].is_heaped and any(
-        tallies[k].is_named_by(X[:, k], codes) for k in others
-    )
-
-
-def _subject_repeats(tally: Tally) -> float:
-    """A few large subjects outweigh the typical one, so Kish's measure counts them."""
-    counts = tally.counts[~tally.point_masses]
-    return min(counts.sum() / kish_size(counts), MAX_COPIES)
-
-
-def _fold_key(
-    X: Floats, features: list[Feature], tallies: list[Tally]
-) -> Floats | None:
-    """The most repeated column, whose equal values will be held out together.
-
-    A subject is held out whatever its size. A large heap is not, since that would
-    leave a hole where new rows are thickest.
-    """
-    heaped = [j for j, feature in enumerate(features) if feature.is_heaped]
-    heaped.sort(key=lambda j: (-features[j].repeats, -features[j].ties))
-    for j in heaped:
-        x, tally = X[:, j], tallies[j]
-        if _is_subject(X, features, tallies, j):
-            return x
-        if kish_size(tally.counts) >= MIN_GROUPS:
-            large = tally.values[tally.counts > LARGE_HEAP * np.median(tally.counts)]
-            return np.where(np.isin(x, large), np.nan, x)
-    return None
 
 
 def _bounded_rows(
@@ -201,7 +145,7 @@ def _bounded_rows(
             f"Feature {lost.argmax()} has no value in the rows that are fitted: those "
             f"of positive weight, or a sample of {limit} of them. Drop it."
         )
-    return merge_copies(X, weights) if recording.copied else (X, weights)
+    return copies_of(X).merge(X, weights) if recording.copied else (X, weights)
 
 
 def _draw_rows(weights: Floats, size: int, rng: np.random.Generator) -> Integers:

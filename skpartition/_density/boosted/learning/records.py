@@ -1,4 +1,6 @@
-"""Learn how the data was written down: its values, its heaps and its exact sums."""
+"""Learn how the data was written down: its values, its heaps and its exact rules."""
+
+from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
@@ -10,7 +12,9 @@ from ...recording import Tally
 from ..heaps import Heaps
 from ..recorded_margin import RecordedMargin
 from ..recorder import Recorder
-from .corrections.booster import Booster, OddsLoss, choose_cuts
+from .constraints import find_constraints
+from .corrections.booster import Booster, choose_cuts
+from .corrections.losses import OddsLoss
 from .corrections.scored import FALSE_RATE, MIN_HELD_OUT
 from .observations import Observations
 
@@ -30,12 +34,16 @@ def fit_recorder(
     rng: np.random.Generator,
 ) -> Recorder:
     margins = [
-        RecordedMargin.of(tally, feature.spread_values(), step, tally)
+        replace(
+            RecordedMargin.of(tally, feature.spread_values(), step, tally),
+            is_discrete=len(feature.levels) > 0,
+        )
         for feature, tally, step in zip(data.features, data.tallies, steps, strict=True)
     ]
     heaps = _fit_heaps(data, steps, boosts, rng)
     numbers = np.flatnonzero([not feature.n_categories for feature in data.features])
-    return Recorder(margins, *_exact_relations(data.recorded, numbers), heaps)
+    relations = _exact_relations(data.recorded, numbers)
+    return Recorder(margins, *relations, heaps, find_constraints(data))
 
 
 def _fit_heaps(
@@ -88,9 +96,9 @@ def _boost_odds(
     loss = OddsLoss(chances / chances.sum(axis=1, keepdims=True), classes)
     cuts = [choose_cuts(x, np.empty(0), False) for x in np.nan_to_num(X.T, nan=np.inf)]
     chance_gain = np.log(d / FALSE_RATE) / weights[: n // 10].sum()
-    settings = n // 10, chance_gain, MAX_ROUNDS, RATE, rng
+    settings = n // 10, chance_gain, RATE, rng
     booster = Booster(Binning.of(X, cuts), weights, *settings, lambda message: None)
-    return booster.boost(loss, MAX_ROUNDS)[0]
+    return booster.boost(loss, np.zeros(chances.shape), MAX_ROUNDS)[0]
 
 
 def _exact_relations(X: Floats, numbers: Integers) -> tuple[Floats, list[int]]:

@@ -113,8 +113,9 @@ class Trials:
     def plan_group(
         self, group: list[int], dependence: Floats, n_jobs: int | None
     ) -> Plan:
-        # Partitions cut the earlier columns, and they cut discrete ones best.
-        group = sorted(group, key=self._precedence)
+        group = sorted(
+            group, key=lambda j: (not self.n_categories[j], self.precedence(j))
+        )
         alike = dict.fromkeys(zip(*(self.candidates[j] for j in group), strict=True))
         options = [dict(zip(group, warps, strict=True)) for warps in alike]
         best = best_of(ordered_map(partial(self._try, [group]), options, n_jobs))
@@ -128,12 +129,19 @@ class Trials:
             best = best_of([best, self._try(pairs, best.warps)])
         return best
 
-    def _precedence(self, j: int) -> tuple[int, bool, float]:
-        flat = self.candidates[j].flat
+    def precedence(self, j: int) -> tuple[int, int, bool, float]:
+        """The key that orders the columns, each of which is given the earlier ones.
+
+        A value that is missing after the last known one is summed out for nothing, so
+        the most complete columns come first. Then come the discrete ones, which
+        partitions cut best.
+        """
+        feature, flat = self.data.features[j], self.candidates[j].flat
         return (
+            round(10 * np.isnan(feature.values).mean()),
             -int(self.n_categories[j]),
-            not len(self.data.features[j].levels),
-            -round(flat.penalty, 6),  # rounding error must not break a tie
+            not len(feature.levels),
+            -round(flat.penalty, 6),  # Rounding error must not break a tie.
         )
 
     def rows(self, warps: Warps, block: list[int], whole: bool = False) -> Rows:

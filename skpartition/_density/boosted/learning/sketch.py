@@ -14,7 +14,7 @@ from ..questions.view import View
 from ..warp import Warp
 from .mixtures.components import Rows
 from .mixtures.em import growing_mixtures
-from .mixtures.ensemble import to_mixture
+from .mixtures.ensemble import pooled, to_mixture
 
 MAX_COMPONENTS = 32
 PARAMETER_COST = 2.0  # nats; idle components would only add ripples
@@ -36,7 +36,9 @@ def sketch(model: DensityModel) -> DensityModel:
     fits = growing_mixtures(rows, MAX_COMPONENTS, np.random.default_rng(0))
     cost = PARAMETER_COST / weights.sum()
     components = max(fits, key=lambda fit: fit[1] - cost * fit[0].n_parameters)[0]
-    mixture = to_mixture([(components, 1.0)], block.tolist(), 0)
+    mixture = to_mixture(
+        pooled([(components, 1.0)]), block.tolist(), sizes[block] > 0, 0
+    )
     splines = [joint.warp.splines[j] for j in kept]
     bounds = (model.region.bounds.T.clip(*joint.warp.bounds.T)).T[kept]
     cycles = joint.cycles and joint.cycles.select(kept)

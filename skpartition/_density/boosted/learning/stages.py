@@ -1,6 +1,6 @@
 """Learn the boosted model's parts, in order: splines, mixtures, partitions."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,19 +14,21 @@ from ...blocks import BlockedRows
 from ...recording import kish_size
 from ..correction import Correction
 from ..mixture import Mixture, standard_normal
-from ..questions.query import Query
-from ..questions.region import Region
-from ..spline import Spline
 from ..warp import Warp
 from .corrections.boxes import fit_boxes, trial_gain
 from .corrections.corrector import Corrector
 from .corrections.scored import Scored
-from .dependence import collinear_columns, linked_groups, pairwise_dependence
+from .dependence import (
+    Dependence,
+    collinear_columns,
+    linked_groups,
+    pairwise_dependence,
+)
 from .margins.candidates import Candidates, propose_warps
 from .margins.tails import bound_tails
-from .mixtures.ensemble import fit_blend, to_mixture
+from .mixtures.ensemble import fit_blend, pooled, to_mixture
+from .mixtures.merging import merged
 from .mixtures.passes import Part, refit_on_all
-from .mixtures.ripples import shows_no_ripples, without_ripples
 from .observations import Observations
 from .selection import Plan, Trials, Warps
 from .spreading import Spreader
@@ -34,8 +36,6 @@ from .spreading import Spreader
 MIN_ROWS_TO_BOOST = 200  # a tenth of fewer could not vouch for any partition
 DEPENDENCE_VALUES = 200_000  # the pairwise tests cost rows times features squared
 NEGLIGIBLE_GAPS = 0.02  # a share too small to bias a margin
-MAX_MARGIN_COST = 0.15  # nats a row that the joint fit may lose to an exact margin
-CHECKING_ROWS = 300
 RELATION_WIDTH = 3e-4  # given to an exact linear relation, which has no density
 MIN_BOXES_GAIN = 0.05  # nats a row; a few odd rows do not make a density of boxes
 BOXES_HANDICAP = 10.0  # nats, since boxes look wrong unless they are right
@@ -58,15 +58,16 @@ class Learner:
         self.report(f"fitted {d} margin(s) to {n_rows} rows")
 
         is_number = np.array([not feature.n_categories for feature in data.features])
-        dependence = self._dependence(data, is_number)
+        tests = self._dependence(data, is_number)
+        dependence = tests.strength
         widths = self._widen_collinear(data, candidates)
         trials = Trials(data, candidates, int(self.rng.integers(2**31)))
         plans = self._plan(trials, dependence)
-        boosts = d > 1 and data.weights.sum() >= MIN_ROWS_TO_BOOST
-        boosts &= self.max_partitions > 0
+        corrects = d > 1 and self.max_partitions > 0
+        boosts = corrects and data.weights.sum() >= MIN_ROWS_TO_BOOST
         boxes = _boxes_plans(trials, plans, is_number) if boosts else None
         plans = boxes or plans
-        warp, stand_in = self._fit_warps(plans, trials, widths)
+        warp, stand_in = self._fit_warps(plans, trials, widths, bool(boxes))
 
         gains = _margin_gains(trials) + _mixture_gains(plans, trials, dependence)
         flow = Flow(d, [], [])
@@ -77,12 +78,12 @@ class Learner:
             flow, more = fit_boxes(rows, U, is_number)
             self.report(f"1 partition(s) gain {more.sum():.3f} nats a row")
             gains += more
-        targets = [j for j in warp.order[1:] if dependence[j].any()]
+        targets = [j for j in warp.order[1:] if not data.features[j].is_constant]
         targets = [j for j in targets if not (flow.trees and is_number[j])]
-        if boosts and targets:
+        if corrects and targets:
             settings = self.learning_rate, self.rng, self.n_jobs, self.report
             corrector = Corrector(
-                data, warp, stand_in, dependence, self.max_partitions, *settings
+                data, warp, stand_in, tests, self.max_partitions, *settings
             )
             corrections, more = corrector.learn(targets, candidates)
             gains += more
@@ -94,16 +95,17 @@ class Learner:
         in_user_units = Warp(splines, warp.mixtures, bounds, corrections)
         return in_user_units, flow, gains / (gains.sum() or 1)
 
-    def _dependence(self, data: Observations, is_number: Mask) -> Floats:
+    def _dependence(self, data: Observations, is_number: Mask) -> Dependence:
         head = slice(DEPENDENCE_VALUES // max(len(is_number), 20))
         X = data.X[head].copy()
         X[:, ~is_number] += self.rng.random(X[:, ~is_number].shape)
         repeats = np.array([feature.repeats for feature in data.features])
-        varies = [1 not in (len(f.levels), f.n_categories) for f in data.features]
+        varies = [not feature.is_constant for feature in data.features]
         dependence = pairwise_dependence(
-            X, data.weights[head], repeats * _rows_per_observation(data)
+            X, data.weights[head], repeats * _rows_per_observation(data), ~is_number
         )
-        return dependence * np.outer(varies, varies)
+        both = np.outer(varies, varies)
+        return Dependence(dependence.strength * both, dependence.is_likely & both)
 
     def _widen_collinear(
         self, data: Observations, candidates: list[Candidates]
@@ -157,69 +159,42 @@ class Learner:
             spreader = Spreader.of(data, widths)
             blocks = self.everything.then(spreader.spread)
             parts = refit_on_all(parts, splines, blocks, data, self.n_jobs)
-        return [
-            tuple(
-                to_mixture(own, part.columns, given) for own in (part.blend, stand_in)
-            )
-            for part, stand_in, given in zip(parts, stand_ins, n_given, strict=True)
-        ]
+        pairs = []
+        for part, stand_in, given in zip(parts, stand_ins, n_given, strict=True):
+            order = part.columns
+            if trials.n_categories[order].any():
+                order = sorted(order, key=trials.precedence)
+            layout = order, trials.n_categories[order] > 0, given
+            fits = merged(pooled(part.blend), self.rng), pooled(stand_in)
+            pairs.append(tuple(to_mixture(fit, *layout) for fit in fits))
+        return pairs
 
     def _fit_warps(
-        self, plans: list[Plan], trials: Trials, widths: Floats
+        self, plans: list[Plan], trials: Trials, widths: Floats, has_boxes: bool
     ) -> tuple[Warp, Warp]:
         """The warp, and a stand-in for it that has not overfitted the held-out rows."""
         data = trials.data
         warps = {j: warp for plan in plans for j, warp in plan.warps.items()}
         normal = [j for plan in plans if not plan.blocks for j in plan.warps]
+        plans = sorted(plans, key=lambda plan: min(map(trials.precedence, plan.warps)))
         pairs = self._fit_mixtures(plans, trials, warps, widths)
         if normal:
-            pairs.insert(0, (standard_normal(normal),) * 2)
+            # Boxes take no corrections, so the other columns must be given them.
+            place = 0 if has_boxes else len(pairs)
+            normal.sort(key=trials.precedence)
+            pairs.insert(place, (standard_normal(normal),) * 2)
         bounds = np.array([feature.bounds for feature in data.features])
         splines = [warps[j].spline for j in range(len(warps))]
-        warp = Warp(splines, [mixture for mixture, _ in pairs], bounds)
-        margins = {
-            j: mixture.margin([j])
-            for mixture in warp.mixtures
-            for j in mixture.columns[mixture.n_given :].tolist()
-        }
-        # Undoing the mixture's own margin gives a column exactly its flat one. With
-        # gaps, that describes only the rows that have a value.
-        is_whole = np.isnan(data.X).mean(axis=0) <= NEGLIGIBLE_GAPS
-        exact = {
-            j: trials.candidates[j].flat.spline.then_inverse(margin.normal_scores())
-            for j, margin in margins.items()
-            if warps[j].exact and is_whole[j] and j not in normal
-        }
-        splines = _with_harmless(warp, exact, data)
-        for j, margin in margins.items():
-            splines[j] = bound_tails(splines[j], margin, data.features[j], data.weights)
-        flats = {
-            j: own.flat.spline
-            for j, (own, x) in enumerate(zip(trials.candidates, data.X.T, strict=True))
-            if is_whole[j] and shows_no_ripples(x, data.weights, own.flat.spline)
-        }
-        mixtures = [without_ripples(mixture, splines, flats) for mixture, _ in pairs]
-        stand_ins = [stand_in for _, stand_in in pairs]
+        mixtures, stand_ins = map(list, zip(*pairs, strict=True))
+        for mixture in mixtures:
+            for j in mixture.columns[mixture.n_given :].tolist():
+                margin, feature = mixture.margin([j]), data.features[j]
+                # With missing values, the column's own estimate may be biased.
+                is_whole = np.isnan(feature.values).mean() <= NEGLIGIBLE_GAPS
+                if warps[j].exact and is_whole and j not in normal:
+                    splines[j] = splines[j].then_inverse(margin.normal_scores())
+                splines[j] = bound_tails(splines[j], margin, feature, data.weights)
         return Warp(splines, mixtures, bounds), Warp(splines, stand_ins, bounds)
-
-
-def _with_harmless(
-    warp: Warp, changes: dict[int, Spline], data: Observations
-) -> list[Spline]:
-    """The splines with these changes, less any that moves rows off a tight relation."""
-    X, weights = data.X[:CHECKING_ROWS], data.weights[:CHECKING_ROWS]
-    flow, region = Flow(X.shape[1], [], []), Region.everywhere(X.shape[1])
-
-    def changed(features: Container[int]) -> list[Spline]:
-        return [changes[j] if j in features else s for j, s in enumerate(warp.splines)]
-
-    def score(features: Container[int]) -> float:
-        query = Query(replace(warp, splines=changed(features)), flow, region)
-        return float(np.average(query.log_density(X), weights=weights))
-
-    if not changes or score(changes) > (least := score([]) - MAX_MARGIN_COST):
-        return changed(changes)
-    return changed([j for j in changes if score([j]) > least])
 
 
 def _rows_per_observation(data: Observations) -> float:

@@ -20,7 +20,8 @@ REACH = 5.5  # the normal score of the outermost cells' edges
 class Base:
     """Each method takes and gives an array of (n_rows, any number)."""
 
-    completer: Completer
+    completers: list[Completer]
+    choices: Integers  # which of them each row has
     spline: Spline
     support: Floats  # (low, high), by the model's bounds and the region
     jumps: Floats  # where a correction's classes meet
@@ -29,15 +30,23 @@ class Base:
     @classmethod
     def of(cls, query: Query, X: Floats, j: int) -> Self:
         X = query.on_own_laps(X)
-        mixture = next(m for m in query.warp.mixtures if j in m.modelled)
-        completer = mixture.confined(query.region.allowed).completer_by(
-            np.arange(query.n_features) == j
-        )
+        mixtures = query.warp.mixtures
+        # In a tree of pairs it is the tightest link to a known value, if there is one.
+        links = [mixtures[k] for k in query.warp.pairs if j in mixtures[k].columns]
+        is_usable = [np.isnan(X[:, link.columns]).sum(axis=1) == 1 for link in links]
+        choices = np.argmax([*is_usable, np.ones(len(X), dtype=bool)], axis=0)
+        completers = [
+            mixture.confined(query.region.allowed).completer_by(
+                np.arange(query.n_features) == j
+            )
+            for mixture in [*links, next(m for m in mixtures if j in m.modelled)]
+        ]
         spline = query.warp.splines[j]
         support = query.region.bounds[j].clip(*query.warp.bounds[j])
         jumps = [c.edges for c in query.warp.corrections if c.column == j]
         jumps = spline.inverse(np.concatenate([[], *jumps])).clip(*support)
-        return cls(completer, spline, support, jumps, query.warp.to_scores(X)[0])
+        Z = query.warp.to_scores(X)[0]
+        return cls(completers, choices, spline, support, jumps, Z)
 
     def edges(self) -> Floats:
         """Levels that are even in the normal score, and those of the jumps."""
@@ -47,17 +56,24 @@ class Base:
         return np.sort(np.hstack([levels, grid]), axis=1)
 
     def __getitem__(self, rows: slice | Integers) -> Self:
-        return replace(self, Z=self.Z[rows])
+        return replace(self, choices=self.choices[rows], Z=self.Z[rows])
+
+    def _ask(self, law: Law, values: Floats) -> Floats:
+        answers = np.empty(values.shape)
+        for k, completer in enumerate(self.completers):
+            rows = self.choices == k
+            answers[rows] = completer.ask(law, self.Z[rows], values[rows])
+        return answers
 
     def levels(self, x: Floats) -> Floats:
         z = self.spline.forward(x.ravel())[0].reshape(x.shape)
-        inside = self.completer.ask(Law.CDF, self.Z, z).clip(0, 1)
+        inside = self._ask(Law.CDF, z).clip(0, 1)
         return np.where(np.isinf(x), x > 0, inside)
 
     def values(self, levels: Floats) -> Floats:
-        z = self.completer.ask(Law.QUANTILE, self.Z, levels)
+        z = self._ask(Law.QUANTILE, levels)
         return self.spline.inverse(z.ravel()).reshape(z.shape)
 
     def log_density(self, x: Floats) -> Floats:
         z, log_slope = (a.reshape(x.shape) for a in self.spline.forward(x.ravel()))
-        return self.completer.ask(Law.LOG_PDF, self.Z, z) + log_slope
+        return self._ask(Law.LOG_PDF, z) + log_slope

@@ -10,7 +10,6 @@ from skpartition._typing import Floats
 from .points import Points, SampledMean, estimates
 from .query import Query
 from .region import Region
-from .rejection import Sampler
 lazy from .view import View
 
 MAX_ERROR = 2.5e-4  # a standard error: a quarter of the 1e-3 that is promised
@@ -38,8 +37,6 @@ def log_mass(query: Query, row: Floats) -> float:
     if not query.is_open(row)[0]:
         return rough
 
-    query = Sampler.of(query, row).query
-
     def terms(points: Points) -> tuple[Floats, Floats]:
         return np.exp(query.log_weights(row, points)[0] - rough), np.ones(len(points))
 
@@ -60,9 +57,6 @@ def share_of_box(view: View, box: Region) -> float:
     is_open = outer.is_open(row)[0]
     if not (is_open or inner.is_open(row)[0]):
         return min(float(np.exp(inner.log_density(row)[0] - scale)), 1.0)
-
-    if is_open:
-        outer, inner = (Sampler.of(query, row).query for query in (outer, inner))
 
     def weighted(points: Points) -> tuple[Floats, Floats]:
         below = outer.log_weights(row, points)[0] if is_open else scale

@@ -5,8 +5,9 @@ the model differ from them, the unknown columns are drawn from the mixtures give
 known ones, and each draw is weighed by that difference. The weights' mean is the
 density of what is known, and the weighted draws are the law of the rest.
 
-Where little is known and the difference is large, those weights are uneven. Then the
-gaps are better drawn *in order* from the model itself, and weighed by the known part.
+The mixtures are a poor proposal just where a correction is strong. So half of the draws
+are made *in order* from the model itself, and the balance heuristic of multiple
+importance sampling weighs each draw by the two proposals together.
 """
 
 import math
@@ -29,10 +30,8 @@ from .points import Points, fixed_points
 from .region import Region
 
 FEW_DRAWS, MANY_DRAWS = 32, 256
-N_SLOTS, SLOT_DRAWS = 64, 32
+N_SLOTS, SLOT_DRAWS = 128, 16
 MAX_ERROR = 0.02  # the standard error, in nats, at which few draws are enough
-RIVAL_ERROR = 0.1  # and past which the gaps are also drawn in order
-MAX_COMBINATIONS = 32  # of a row's missing categories, for all of them to be tried
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +42,6 @@ class Query:
     flow: Flow
     region: Region
     cycles: Cycles | None = None
-    is_in_order: bool = False
 
     @property
     def n_features(self) -> int:
@@ -51,7 +49,7 @@ class Query:
 
     @property
     def n_picks(self) -> int:
-        return len(self.warp.mixtures) + 1
+        return len(self.warp.mixtures) + 2
 
     def points(self, size: int) -> Points:
         return fixed_points(self.n_features, self.n_picks, size)
@@ -63,12 +61,6 @@ class Query:
     def random_points(self, size: int, rng: np.random.Generator) -> Points:
         U = rng.random((size, self.n_features + self.n_picks))
         return Points(U, self.n_features)
-
-    @cached_property
-    def rivals(self) -> list[Query]:
-        """The other way to draw, where it could do better."""
-        is_usable = self.warp.is_changed.any() and not self.flow.trees
-        return [replace(self, is_in_order=True)] if is_usable else []
 
     @cached_property
     def ancestry(self) -> Mask:
@@ -119,7 +111,9 @@ class Query:
             return scores
         lost = gaps & self._matters(gaps)
         choices = np.where(self.warp.n_categories, self.warp.n_categories, 1e9)
-        is_few = is_open & (lost @ np.log2(choices) <= np.log2(MAX_COMBINATIONS) + 1e-9)
+        # Missing categories are summed exactly, where that costs no more than draws.
+        most = FEW_DRAWS if slots is None else SLOT_DRAWS
+        is_few = is_open & (lost @ np.log2(choices) <= np.log2(most) + 1e-9)
         if is_few.any():
             scores[is_few] = self._summed(X[is_few], lost[is_few].argmax(axis=1))
         rows = order[(is_open & ~is_few)[order]]
@@ -127,13 +121,8 @@ class Query:
             scores[rows] = self._estimate(X[rows], SLOT_DRAWS, slots[rows])[0]
             return scores
         scores[rows], errors = self._estimate(X[rows], FEW_DRAWS)
-        for query in self, *self.rivals:
-            is_rough = errors > (MAX_ERROR if query is self else RIVAL_ERROR)
-            rows, errors = rows[is_rough], errors[is_rough]
-            new_scores, new_errors = query._estimate(X[rows], MANY_DRAWS)
-            is_better = (new_errors < errors) | (query is self)
-            scores[rows[is_better]] = new_scores[is_better]
-            errors = new_errors
+        rows = rows[errors > MAX_ERROR]
+        scores[rows] = self._estimate(X[rows], MANY_DRAWS)[0]
         return scores
 
     def _summed(self, X: Floats, columns: Integers) -> Floats:
@@ -225,11 +214,8 @@ class Query:
             log_weights = log_jacobian.repeat(n_draws)
             if not gaps.any():
                 log_weights = self._log_density_of_whole(Z, log_weights)
-            elif self.is_in_order:
-                log_weights += self._fill_in_order(Z, points, limits)
             else:
-                log_weights += self._complete(Z, points, limits)
-                log_weights += self._log_ratios(Z, gaps, matters)
+                log_weights += self._weigh(Z, points, limits, gaps, matters)
             yield Z.reshape(len(X), n_draws, -1), log_weights.reshape(len(X), n_draws)
 
     def _log_density_of_whole(self, Z: Floats, log_jacobian: Floats) -> Floats:
@@ -239,27 +225,75 @@ class Query:
         self.flow.forward.push(U, log_density)
         return log_density + log_jacobian
 
-    def _fill_in_order(self, Z: Floats, points: Points, limits: Floats) -> Floats:
-        gaps, U = np.isnan(Z), np.resize(points.U[:, : self.n_features], Z.shape)
-        log_weights = self.warp.fill_in_order(Z, U)
-        drawn = np.where(gaps, Z, np.nan)
-        log_weights[Region(limits, self.region.allowed).excludes(drawn)] = -np.inf
-        return log_weights
+    def _weigh(
+        self, Z: Floats, points: Points, limits: Floats, gaps: Mask, matters: Mask
+    ) -> Floats:
+        """Draw the gaps of Z in place, and give each draw's log weight.
+
+        Z has several draws for each row of the masks.
+        """
+        n_draws, varies = len(Z) // len(gaps), self._follows(gaps)
+        by_mixtures = self._complete(Z, points, limits)
+        drawn = gaps & matters
+        is_mixed = (drawn & self.warp.is_corrected).any(axis=1)
+        if n_draws == 1 or self.flow.trees or not is_mixed.any():
+            return by_mixtures + self._log_ratios(Z, varies, matters)
+
+        def each(array: np.ndarray) -> np.ndarray:
+            return array.repeat(n_draws, axis=0)
+
+        in_order = (np.resize(points.picks[-2], len(Z)) < 0.5) & each(is_mixed)
+        Z[each(drawn) & in_order[:, None]] = np.nan
+        U = np.resize(points.U[:, : self.n_features], Z.shape)
+        terms, ratios = self.warp.conditionals(Z, each(matters & varies), U)
+        once = self.warp.conditionals(Z[::n_draws].copy(), matters & ~varies)
+        # Each weight is the model's density over that of one proposal.
+        ratios = ratios.sum(axis=1) + each(once[1].sum(axis=1))
+        by_model = terms.sum(axis=1, where=each(~gaps))
+        by_model += each(once[0].sum(axis=1, where=~gaps))
+        typical = logsumexp(by_mixtures.reshape(-1, n_draws), axis=1, b=1 / n_draws)
+        with np.errstate(invalid="ignore"):
+            balanced = np.log(2) - np.logaddexp(-by_model, -each(typical) - ratios)
+            balanced += np.where(in_order, 0, by_mixtures - each(typical))
+        region = Region(limits, self.region.allowed)
+        is_outside = in_order & region.excludes(np.where(each(gaps), Z, np.nan))
+        balanced[is_outside | np.isnan(balanced)] = -np.inf
+        return np.where(each(is_mixed), balanced, by_mixtures + ratios)
 
     def _complete(self, Z: Floats, points: Points, limits: Floats) -> Floats:
-        """Draw the gaps in place. A weight is the mixtures' density over the draw's."""
-        log_weights = np.zeros(len(Z))
-        for mixture, completer, picks in zip(
-            self.warp.mixtures, self._completers, points.picks, strict=False
-        ):
-            log_weights += completer.complete(Z, points.noise, picks, limits)
-            if mixture.n_given:
-                log_weights -= mixture.given.complete(Z, points.noise, picks)
+        """Draw the gaps in place. A weight is the mixtures' density over the draw's.
+
+        The mixtures may draw in any order, since each weighs what the others drew.
+        """
+        log_weights, mixtures = np.zeros(len(Z)), self.warp.mixtures
+        is_done = np.zeros((len(mixtures), len(Z)), dtype=bool)
+
+        def complete(k: int, rows: Mask) -> None:
+            own, noise, picks = Z, points.noise, points.picks[k]
+            if not rows.all():
+                used = np.flatnonzero(rows) % len(points)
+                own, noise, picks = Z[rows], noise[used], picks[used]
+            log_weights[rows] += self._completers[k].complete(own, noise, picks, limits)
+            if mixtures[k].n_given:
+                log_weights[rows] -= mixtures[k].given.complete(own, noise, picks)
+            Z[rows], is_done[k, rows] = own, True
+
+        # In a tree of pairs, the tightest link to a known value draws next, as in
+        # Prim's algorithm. A draw from the parent could miss a child that pins it.
+        pairs = np.array(self.warp.pairs, np.intp)
+        ends = np.reshape([mixtures[k].columns for k in pairs], (-1, 2)).astype(np.intp)
+        while (is_next := np.isnan(Z[:, ends]).sum(axis=2) == 1).any():
+            chosen = np.where(is_next.any(axis=1), pairs[is_next.argmax(axis=1)], -1)
+            for k in np.unique(chosen[chosen >= 0]).tolist():
+                complete(k, chosen == k)
+        for k in range(len(mixtures)):
+            if not is_done[k].all():
+                complete(k, ~is_done[k])
         return log_weights
 
-    def _log_ratios(self, Z: Floats, gaps: Mask, matters: Mask) -> Floats:
+    def _log_ratios(self, Z: Floats, varies: Mask, matters: Mask) -> Floats:
         """The model's density over the mixtures', at each of the rows' draws."""
-        n_draws, varies = len(Z) // len(gaps), self._follows(gaps)
+        n_draws = len(Z) // len(varies)
         once = self.warp.log_ratios(Z[::n_draws].copy(), matters & ~varies)
         ratios = self.warp.log_ratios(Z, (matters & varies).repeat(n_draws, axis=0))
         log_ratios = ratios.sum(axis=1) + once.sum(axis=1).repeat(n_draws)

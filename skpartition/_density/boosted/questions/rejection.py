@@ -29,14 +29,6 @@ class Sampler:
 
     @classmethod
     def of(cls, query: Query, row: Floats) -> Self:
-        """By the way of drawing whose weights are the more even."""
-        best = cls._piloted(query, row)
-        rivals = query.rivals if best.accepted < GOOD_SHARE else []
-        samplers = [best, *(cls._piloted(rival, row) for rival in rivals)]
-        return max(samplers, key=lambda sampler: sampler.evenness)
-
-    @classmethod
-    def _piloted(cls, query: Query, row: Floats) -> Self:
         points, wanted = query.points(PILOT_DRAWS), query.must_weigh_all
         log_weights = np.sort(query.draw(row, points, PILOT_DRAWS, wanted)[1][0])
         weights = relative_weights(log_weights) + 1e-300
@@ -54,7 +46,7 @@ class Sampler:
         Z, log_weights = self._draw(points)
         weights = relative_weights(log_weights)
         weights *= kish_size(weights) / weights.sum()
-        return self.query.finish(self.row, Z, points.U[:, -d - 1 : -1]), weights
+        return self.query.finish(self.row, Z, points.U[:, -d - 2 : -2]), weights
 
     def _draw(self, points: Points) -> tuple[Floats, Floats]:
         wanted = self.query.must_weigh_all

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 from skpartition._persistence import require, require_array, stored
 from skpartition._typing import Floats, Integers, Mask
@@ -22,6 +22,7 @@ from .wrapped import WrappedLaws
 lazy from ..model import BoostedModel
 
 MAX_REDRAWS = 20  # of a row that recording would take out of range
+SETTLED_SHARE = 0.02
 LEAST_PROBABILITY = 1e-12  # a region's quantiles cannot be told apart below this
 
 
@@ -129,8 +130,12 @@ class View:
         choices = self.joint.known(rows).repeat(len(codes), axis=0)
         choices[:, j] = np.tile(codes, len(rows))
         scores = np.full((len(rows), size), -np.inf)
-        joint = self.query.log_density(choices).clip(-1e300)
-        scores[:, codes] = joint.reshape(len(rows), -1)
+        joint = self.query.log_density(choices, np.zeros(len(choices), np.intp))
+        shares = softmax(joint.clip(-1e300).reshape(len(rows), -1), axis=1).ravel()
+        # More draws would hardly move a probability that is near 0 or 1.
+        redone = (shares * (1 - shares) > SETTLED_SHARE) & self.query.is_open(choices)
+        joint[redone] = self.query.log_density(choices[redone])
+        scores[:, codes] = joint.clip(-1e300).reshape(len(rows), -1)
         return log_softmax(scores, axis=1)
 
     @property

@@ -1,32 +1,40 @@
-"""Correct each column given those before it: by a regression, then by partitions."""
+"""Correct each column's conditional law: by linear terms, and then by partitions.
+
+They are added to the mixture's own conditional, so whatever dependence the mixture has
+missed is left in their score equations, and is fitted at about its full size.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from skpartition._parallel import ordered_map
 from skpartition._partition.forest import Binning
 from skpartition._typing import Floats
 
-from ...correction import Correction
-from ...regression import Regression
+from ...correction import SHAPE_LIMITS, Correction
 from ...spline import Spline
 from ...warp import Warp
+from ..dependence import Dependence
 from ..margins.candidates import Candidates
+from ..margins.smooth import is_outside
 from ..observations import Feature, Observations
 from .booster import Booster, choose_cuts
-from .regressor import MAX_TERMS, Regressor
-from .scored import Scored
-from .terms import category_terms, number_terms
+from .design import BENDS, Basis, Design, category_basis, number_basis
+from .losses import OddsLoss, ShapeLoss, bounded_logit
+from .predictor import Target
+from .regressor import Regressor
+from .scored import MAX_CLASS_VALUES, Scored
 
-MAX_CLASSES = 200  # a category with more is left to the mixture's tables
-# A column is corrected by the earlier ones that it most depends on. One with classes
-# tells less in a row, and so needs more of them.
+# The cost of a partition grows with its classes and with the columns that it may cut,
+# which are those that the target most depends on. Linear terms have neither limit.
+MAX_CLASSES = 200
 MAX_PREDICTORS, MAX_CLASS_PREDICTORS = 24, 64
-# Nats per observation. Less is not worth the closed forms that corrections take away.
-MIN_TOTAL_GAIN = 0.04
+MAX_PROTECTED_CLASSES = 3
 BOUND_REACH = 0.05  # in spreads, from the last value
 
 
@@ -42,12 +50,20 @@ def class_edges(feature: Feature, spline: Spline) -> Floats:
     return np.unique(spline.forward(edges)[0])
 
 
-def _may_shift(feature: Feature) -> bool:
-    """Scaling a number's CDF would make a dip or a pole at a bound that it meets."""
+def _has_shape(feature: Feature) -> bool:
+    """The odds say all that there is to say of two values. Shifting a number's CDF
+    would make a dip or a pole at a bound that it meets.
+    """
+    if feature.n_categories or 0 < len(feature.levels) <= 2:
+        return False
     ends = np.array([np.nanmin(feature.values), np.nanmax(feature.values)])
-    return bool(
-        not feature.n_categories and np.abs(ends - feature.bounds).min() > BOUND_REACH
-    )
+    return bool(np.abs(ends - feature.bounds).min() > BOUND_REACH)
+
+
+class Corrected(NamedTuple):
+    correction: Correction
+    gain: float  # nats per observation
+    evidence: float  # nats in all
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +71,7 @@ class Corrector:
     data: Observations
     warp: Warp
     stand_in: Warp
-    dependence: Floats
+    dependence: Dependence
     max_trees: int
     rate: float
     rng: np.random.Generator
@@ -65,35 +81,50 @@ class Corrector:
     def learn(
         self, targets: list[int], candidates: list[Candidates]
     ) -> tuple[list[Correction], Floats]:
-        """The corrections that pay, and each column's gain per observation."""
+        """The corrections, and each column's share of their gain per observation.
+
+        There are none unless one of them has more evidence than chance would give.
+        """
+        order, gains = self.warp.order, np.zeros(len(self._edges))
+        n_levels = np.cumsum(self.warp.n_categories[order])[np.argsort(order)]
         blanks = [
-            Correction(j, edges if len(edges) < MAX_CLASSES else np.empty(0))
+            Correction(j, self._edges[j])
             for j in targets
-            if len(edges := self._edges[j]) < MAX_CLASSES
-            or not self.warp.n_categories[j]
+            if len(self._edges[j]) * n_levels[j] < MAX_CLASS_VALUES
         ]
+        if not blanks:
+            return [], gains
         n_classes = sum(blank.n_classes for blank in blanks)
         rows = Scored.of(self.data, self.stand_in, n_classes, self.rng)
-        blanks = [blank for blank in blanks if rows.can_judge(blank.column)]
-        if not blanks:
-            return [], np.zeros(len(self._edges))
-        laws = self._regress(rows, blanks, candidates)
+        regressor = Regressor(
+            rows, self.data, candidates, self.stand_in, self.n_jobs, self.report
+        )
+        laws = regressor.learn(
+            {
+                j: self._predictors(j)
+                for j in targets
+                if self.dependence.strength[j].any() and rows.can_judge(j)
+            }
+        )
         blanks = [
             replace(blank, regression=laws[blank.column][0])
             if blank.column in laws
             else blank
             for blank in blanks
         ]
-        gains, kept = np.zeros(len(self._edges)), []
-        for correction, gain in self._boost(rows, blanks):
-            gain += laws[correction.column][1] if correction.regression else 0
-            if gain > 0:
-                kept.append(correction)
-                involved = list(correction.features)
-                shares = self.dependence[correction.column, involved] + 1e-9
-                gains[correction.column] += gain / 2
+        corrected = self._correct_all(rows, blanks)
+        if not laws and max(own.evidence for own in corrected) < rows.chance_evidence:
+            return [], gains
+        kept = []
+        for correction, gain, _ in corrected:
+            if involved := list(correction.features):
+                j = correction.column
+                gain += laws[j][1] if correction.regression else 0
+                shares = self.dependence.strength[j, involved] + 1e-9
+                gains[j] += gain / 2
                 gains[involved] += gain / 2 * shares / shares.sum()
-        return (kept, gains) if gains.sum() > MIN_TOTAL_GAIN else ([], 0 * gains)
+                kept.append(correction)
+        return kept, gains
 
     @cached_property
     def _edges(self) -> list[Floats]:
@@ -104,29 +135,24 @@ class Corrector:
     def _predictors(self, j: int) -> list[int]:
         earlier = self.warp.order[: self.warp.order.index(j)]
         most = MAX_CLASS_PREDICTORS if len(self._edges[j]) else MAX_PREDICTORS
-        return sorted(earlier, key=lambda k: -self.dependence[j, k])[:most]
+        return sorted(earlier, key=lambda k: -self.dependence.strength[j, k])[:most]
 
-    def _regress(
-        self, rows: Scored, blanks: list[Correction], candidates: list[Candidates]
-    ) -> dict[int, tuple[Regression, float]]:
-        terms = {
-            j: category_terms(feature.n_categories)
-            if feature.n_categories
-            else number_terms(
-                feature, self.warp.splines[j], candidates[j], rows.Z[:, j]
-            )
-            for j, feature in enumerate(self.data.features)
-            if feature.n_categories <= MAX_TERMS and self.dependence[j].any()
-        }
-        predictors = {b.column: self._predictors(b.column) for b in blanks}
-        regressor = Regressor(rows, terms, self.stand_in, self.n_jobs, self.report)
-        return regressor.learn(predictors)
+    def _basis(self, j: int, z: Floats) -> Basis:
+        feature, edges, family = self.data.features[j], self._edges[j], BENDS + 1 + j
+        if feature.n_categories:
+            return category_basis(z, feature.n_categories, family)
+        ends = np.array([np.nanmin(feature.values), np.nanmax(feature.values)])
+        borders = np.r_[ends[0], self.warp.splines[j].inverse(edges), ends[1]]
+        is_cell = ~is_outside((borders[:-1] + borders[1:]) / 2, feature.masses)
+        return number_basis(z, edges, is_cell | bool(len(feature.levels)), family)
 
-    def _boost(
-        self, rows: Scored, blanks: list[Correction]
-    ) -> list[tuple[Correction, float]]:
+    def _correct_all(self, rows: Scored, blanks: list[Correction]) -> list[Corrected]:
         warps = (replace(own, corrections=blanks) for own in (self.warp, self.stand_in))
         U, classes = rows.to_cube(next(warps), next(warps), self.n_jobs)
+        stops = np.cumsum([c.n_classes + (c.n_classes > 0) for c in blanks])
+        cumulatives = np.split(classes, stops, axis=1)
+        seeds = self.rng.spawn(len(blanks))
+        design = Design.of({j: self._basis(j, rows.Z[:, j]) for j in self.warp.order})
         cuts = [
             choose_cuts(
                 z,
@@ -136,28 +162,72 @@ class Corrector:
             for z, own, f in zip(rows.Z.T, self._edges, self.data.features, strict=True)
         ]
         binning = Binning.of(rows.Z, cuts)
-        stops = np.cumsum([c.n_classes + (c.n_classes > 0) for c in blanks])
-        cumulatives, seeds = (
-            np.split(classes, stops, axis=1),
-            self.rng.spawn(len(blanks)),
-        )
 
-        def correct(number: int) -> tuple[Correction, float]:
+        is_smooth = np.array([not len(edges) for edges in self._edges])
+
+        def correct(number: int) -> Corrected:
             j = blanks[number].column
-            known = rows.known[:, j]
-            booster = Booster(
-                binning.select(known, np.array(self._predictors(j), np.intp)),
-                rows.weights_of(j)[known],
-                int(known[: rows.n_held].sum()),
-                rows.chance_gain(j),
-                self.max_trees,
-                self.rate,
-                seeds[number],
-                lambda message: self.report(f"feature {j}: {message}"),
+            known, booster = rows.known[:, j], None
+            weights, related = rows.weights_of(j)[known], self.dependence.is_likely[j]
+
+            def report(message: str) -> None:
+                self.report(f"feature {j}: {message}")
+
+            if rows.can_judge(j) and len(self._edges[j]) < MAX_CLASSES:
+                booster = Booster(
+                    binning.select(known, np.array(self._predictors(j), np.intp)),
+                    weights,
+                    int(known[: rows.n_held].sum()),
+                    rows.chance_gain(j),
+                    self.rate,
+                    seeds[number],
+                    report,
+                )
+            # A mixture has the covariance of two smooth numbers in full already.
+            protected = related & ~(is_smooth & is_smooth[j])
+            target = Target(
+                design.before(j, known),
+                weights,
+                protected,
+                related.any(),
+                booster,
+                report,
             )
-            levels = U[known, j] if _may_shift(self.data.features[j]) else None
-            return booster.correct(
-                blanks[number], rows.Z[known, j], levels, cumulatives[number][known]
-            )
+            levels = U[known, j] if _has_shape(self.data.features[j]) else None
+            z, cumulative = rows.Z[known, j], cumulatives[number][known]
+            return self._correct(blanks[number], target, z, levels, cumulative)
 
         return ordered_map(correct, range(len(blanks)), self.n_jobs)
+
+    def _correct(
+        self,
+        blank: Correction,
+        target: Target,
+        z: Floats,
+        levels: Floats | None,
+        cumulative: Floats,
+    ) -> Corrected:
+        """``levels`` are the conditional CDF at each score z, and ``cumulative`` is
+        that at the edges of the classes.
+        """
+        correction, gain, evidence = blank, 0.0, 0.0
+        if levels is not None:
+            terms, forest, sums, gain, evidence = target.fit(
+                ShapeLoss(levels), self.max_trees
+            )
+            correction = replace(correction, shape=forest, shape_terms=terms)
+            if correction.has_shape and blank.n_classes:
+                shift, log_scale = sums.clip(*SHAPE_LIMITS.T).T[:, :, None]
+                moved = (bounded_logit(cumulative) - shift) * np.exp(-log_scale)
+                cumulative = expit(moved)
+                cumulative[:, 0], cumulative[:, -1] = 0, 1
+            if blank.n_classes > MAX_PROTECTED_CLASSES:  # The shape has their trend.
+                target = replace(target, protected=np.zeros_like(target.protected))
+        if blank.n_classes:
+            loss = OddsLoss(np.diff(cumulative), np.searchsorted(blank.edges, z))
+            odds = target.fit(loss, self.max_trees - len(correction.shape.trees))
+            correction = replace(correction, odds=odds.forest, odds_terms=odds.terms)
+            gain, evidence = gain + odds.gain, max(evidence, odds.evidence)
+        if not correction.has_odds:  # Each edge would cost a CDF in every score.
+            correction = replace(correction, edges=np.empty(0))
+        return Corrected(correction, gain, evidence)

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
+from scipy.special import expit
 
 from skpartition._parallel import ordered_map
 from skpartition._typing import Floats
@@ -12,86 +14,124 @@ from skpartition._typing import Floats
 from ...correction import Correction
 from ...regression import Regression
 from ...warp import Warp
+from ..margins.candidates import Candidates
+from ..observations import Observations
 from .scored import Scored
-from .terms import TREND_RIDGE, Terms
+from .terms import LOCAL_RIDGE, TREND_RIDGE, Terms, category_terms, number_terms
 
-MAX_TERMS = 200  # in one regression, whose cost grows with their square
-TRIAL_ROWS, FINAL_ROWS = 2500, 12_000  # more would hardly move a sum of effects
+# Of one regression, whose cost grows with their square. Its largest category is apart.
+MAX_TERMS = 200
+# Rows times terms. More would hardly move a sum of effects.
+TRIAL_VALUES, FINAL_VALUES = 250_000, 2_400_000
 JUDGING_ROWS = 3000
-TRIAL_GAIN = 0.005  # nats an observation, for a trial to be fitted in full
-MIN_GAIN = 0.012
 NOISE_SCALES = np.array([0.5, 1.0, 3.0])  # of the normals that the noise starts with
-NOISE_STEPS, REWEIGHINGS = 8, 2
+NOISE_STEPS, REWEIGHINGS = 8, 3
 MIN_DEVIATION = 1e-4
-# The query draws from the mixtures, and would miss a law much narrower than theirs.
-NARROWEST = 0.2
-SHARES = np.linspace(0.05, 0.97, 24)  # so no row loses over 3.5 nats by a regression
+SHARES = expit(np.linspace(-3, 7, 31))
 
 
 class Problem:
-    """One number, and the terms of the earlier columns, on the rows that have it."""
+    """One number, and the terms of the earlier columns, on the rows that have it.
+
+    The ``grouping`` is a category with a random effect for each level. Its block of the
+    normal equations is diagonal and is eliminated, so it may have any number of levels.
+    """
 
     def __init__(
-        self, rows: Scored, terms: dict[int, Terms], features: list[int], n_rows: int
+        self,
+        rows: Scored,
+        terms: list[Terms],
+        features: list[int],
+        grouping: tuple[int, int] | None,
+        n_values: int,
     ) -> None:
         j, self.features, self.terms = features[0], features, terms
-        used = rows.n_held + np.flatnonzero(rows.known[rows.n_held :, j])[:n_rows]
+        self.grouping = grouping[0] if grouping else None
+        self.n_levels = grouping[1] if grouping else 1
+        self.ridges = np.hstack([TREND_RIDGE, *(own.ridges for own in terms[1:])])
+        used = rows.n_held + np.flatnonzero(rows.known[rows.n_held :, j])
+        used = used[: n_values // max(len(self.ridges), 40)]
         self.z, self.weights = rows.Z[used, j], rows.weights_of(j)[used]
-        parts = [terms[k].at(rows.Z[used, k]) for k in features[1:]]
+        parts = map(
+            Terms.at, terms[1:], rows.Z[np.ix_(used, features[1:])].T, strict=True
+        )
         self.design = np.vstack([np.ones(len(used)), *parts])
-        self.ridges = np.hstack([TREND_RIDGE, *(terms[k].ridges for k in features[1:])])
+        codes = rows.Z[used, self.grouping] if grouping else np.zeros(len(used))
+        self.codes = codes.round().astype(np.intp)
+        self.members = sparse.eye_array(self.n_levels, format="csc")[:, self.codes]
 
-    def fit(self, least: float, n_reweighings: int) -> Regression:
+    def fit(self, n_reweighings: int) -> Regression:
         """Least squares, for the curve whose errors are likeliest. Then rows that the
         noise's wide normals explain are weighed less.
         """
-        curves = self.terms[self.features[0]].curves
+        curves, weights, ridge = self.terms[0].curves, self.weights, LOCAL_RIDGE
         targets = np.array([np.interp(self.z, *curve) for curve in curves])
-        solutions = self._solve(targets, self.weights)
-        spreads = np.abs(targets - solutions @ self.design) @ self.weights
-        spreads = spreads / self.weights.sum() + least
+        solutions, effects, fitted = self._solve(targets, weights, ridge)
+        spreads = np.abs(targets - fitted) @ weights / weights.sum() + MIN_DEVIATION
         slopes = [self._mean_log_slope(curve) for curve in curves]
         best = np.argmax(slopes - np.log(spreads))
-        target, solution = targets[best], solutions[best]
+        target, fit = targets[best], (solutions[best], effects[best], fitted[best])
         noise = np.array([np.ones(3), np.zeros(3), spreads[best] * NOISE_SCALES])
-        widening = 1 + len(solution) / len(target)  # as for rows that were not fitted
         for step in range(n_reweighings + 1):
-            errors = widening * (target - solution @ self.design)
-            noise, shares = _fit_noise(noise, errors, self.weights, least)
+            counts = self.members @ weights
+            edf = np.sum(counts / (counts + ridge))
+            # The errors are widened to those of rows that were not fitted.
+            errors = (1 + (len(self.ridges) + edf) / len(target)) * (target - fit[2])
+            noise, shares = _fit_noise(noise, errors, self.weights)
             if step < n_reweighings:
                 precisions = shares / noise[2, :, None] ** 2
                 total = precisions.sum(axis=0)
                 offsets = noise[1] @ precisions / total
                 weights = self.weights * total / total.mean()
-                solution = self._solve((target - offsets)[None], weights)[0]
-        return Regression(
-            self.features, [curves[best], *self._effects(solution)], noise, 1.0
-        )
+                ridge = edf / (total.mean() * (fit[1] @ fit[1]) + 1e-9)
+                solved = self._solve((target - offsets)[None], weights, ridge)
+                fit = solved[0][0], solved[1][0], solved[2][0]
+        features, others = self._effects(*fit[:2])
+        return Regression(features, [curves[best], *others], noise, 1.0)
 
     def _mean_log_slope(self, curve: Floats) -> float:
         runs, rises = np.diff(curve)
         slopes = (rises / runs)[np.searchsorted(curve[0, 1:-1], self.z)]
         return float(np.average(np.log(slopes), weights=self.weights))
 
-    def _solve(self, targets: Floats, weights: Floats) -> Floats:
-        rooted = self.design * np.sqrt(weights)
+    def _solve(
+        self, targets: Floats, weights: Floats, ridge: float
+    ) -> tuple[Floats, Floats, Floats]:
+        """For each target: the coefficients, the levels' effects, and the fit."""
+        members, rooted = self.members * weights, self.design * np.sqrt(weights)
+        counts = members.sum(axis=1)[:, None] + ridge
+        cross, means = members @ self.design.T, members @ targets.T / counts
         gram = rooted @ rooted.T
         gram += np.diag(self.ridges + 1e-10 * gram.diagonal())
-        right = self.design @ (targets * weights).T
-        return linalg.cho_solve(linalg.cho_factor(gram), right).T
+        gram -= cross.T @ (cross / counts)
+        right = self.design @ (targets * weights).T - cross.T @ means
+        solutions = linalg.cho_solve(linalg.cho_factor(gram), right)
+        effects = (means - cross @ solutions / counts).T
+        return solutions.T, effects, solutions.T @ self.design + effects[:, self.codes]
 
-    def _effects(self, solution: Floats) -> list[Floats]:
-        terms = [self.terms[k] for k in self.features[1:]]
-        intercept, *parts = np.split(solution, np.cumsum([1, *map(len, terms[:-1])]))
-        return [
-            np.array([own.knots, part @ own.values + intercept / len(terms)])
-            for own, part in zip(terms, parts, strict=True)
-        ]
+    def _effects(
+        self, solution: Floats, effects: Floats
+    ) -> tuple[list[int], list[Floats]]:
+        intercept, *parts = np.split(
+            solution, np.cumsum([1, *map(len, self.terms[1:])])
+        )
+        features, curves = (
+            self.features.copy(),
+            [
+                np.array([own.knots, part @ own.values])
+                for own, part in zip(self.terms[1:], parts, strict=False)
+            ],
+        )
+        if self.grouping is None:
+            intercept = intercept + effects
+        else:
+            features.append(self.grouping)
+            curves.append(np.array([np.arange(self.n_levels + 1), np.r_[effects, 0]]))
+        curves[0][1] += intercept
+        return features, curves
 
 
-def _fit_noise(
-    noise: Floats, errors: Floats, weights: Floats, least: float
-) -> tuple[Floats, Floats]:
+def _fit_noise(noise: Floats, errors: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """A few steps of EM, and each normal's share of each row."""
     masses, means, deviations = noise[:, :, None]
     for _ in range(NOISE_STEPS):
@@ -103,14 +143,15 @@ def _fit_noise(
         masses = weighted.sum(axis=1, keepdims=True) + 1
         means = (weighted @ errors[:, None]) / masses
         squares = (weighted * (errors - means) ** 2).sum(axis=1, keepdims=True)
-        deviations = np.maximum(np.sqrt((squares + deviations**2) / masses), least)
+        deviations = np.sqrt((squares + deviations**2) / masses).clip(MIN_DEVIATION)
     return np.array([masses / masses.sum(), means, deviations])[:, :, 0].copy(), shares
 
 
 @dataclass(frozen=True, eq=False)
 class Regressor:
     rows: Scored
-    terms: dict[int, Terms]
+    data: Observations
+    candidates: list[Candidates]
     stand_in: Warp
     n_jobs: int | None
     report: Callable[[str], None]
@@ -119,39 +160,46 @@ class Regressor:
         self, predictors: dict[int, list[int]]
     ) -> dict[int, tuple[Regression, float]]:
         """Those that pay, and their gains. Predictors come strongest first."""
-        lists = [[j, *self._affordable(own)] for j, own in predictors.items()]
-        lists = [own for own in lists if len(own) > 1 and self.terms[own[0]].curves]
+        terms = cache(self._terms)
 
-        def try_out(features: list[int]) -> Regression:
-            return self._problem(features, TRIAL_ROWS).fit(MIN_DEVIATION, 0)
+        def fit(n_values: int, n_reweighings: int, j: int) -> Regression:
+            sizes = self.stand_in.n_categories
+            grouping = max(predictors[j], key=lambda k: sizes[k])
+            levels = (grouping, sizes[grouping]) if sizes[grouping] else None
+            usable = [
+                k
+                for k in predictors[j]
+                if sizes[k] <= MAX_TERMS and not (levels and k == grouping)
+            ]
+            totals = np.cumsum([len(terms(k)) for k in usable])
+            features = [j, *usable[: np.searchsorted(totals, MAX_TERMS, "right")]]
+            own = list(map(terms, features))
+            return Problem(self.rows, own, features, levels, n_values).fit(
+                n_reweighings
+            )
 
-        def finish(trial: tuple[Regression, float, float]) -> Regression:
-            law, _, denser = trial
-            mixtures_deviation = denser / (law.noise[0] @ (1 / law.noise[2]))
-            least = max(NARROWEST * mixtures_deviation, MIN_DEVIATION)
-            return self._problem(law.features, FINAL_ROWS).fit(least, REWEIGHINGS)
-
-        trials = self._judged(ordered_map(try_out, lists, self.n_jobs))
-        trials = [trial for trial in trials if trial[1] > TRIAL_GAIN]
+        numbers = [j for j in predictors if not self.stand_in.n_categories[j]]
+        numbers = [j for j in numbers if terms(j).curves]
+        trials = ordered_map(partial(fit, TRIAL_VALUES, 0), numbers, self.n_jobs)
+        numbers = [law.features[0] for law, gain in self._judged(trials) if gain > 0]
+        laws = ordered_map(
+            partial(fit, FINAL_VALUES, REWEIGHINGS), numbers, self.n_jobs
+        )
         kept = {}
-        for law, gain, _ in self._judged(ordered_map(finish, trials, self.n_jobs)):
-            if gain > max(MIN_GAIN, self.rows.chance_gain(j := law.features[0])):
+        for law, gain in self._judged(laws):
+            if gain > self.rows.chance_gain(j := law.features[0]):
                 self.report(f"feature {j}: a regression gains {gain:.3f} nats a row")
                 kept[j] = law, gain
         return kept
 
-    def _problem(self, features: list[int], n_rows: int) -> Problem:
-        return Problem(self.rows, self.terms, features, n_rows)
+    def _terms(self, j: int) -> Terms:
+        feature, spline = self.data.features[j], self.stand_in.splines[j]
+        if feature.n_categories:
+            return category_terms(feature.n_categories)
+        return number_terms(feature, spline, self.candidates[j], self.rows.Z[:, j])
 
-    def _affordable(self, predictors: list[int]) -> list[int]:
-        usable = [k for k in predictors if k in self.terms]
-        sizes = np.cumsum([len(self.terms[k]) for k in usable])
-        return usable[: np.searchsorted(sizes, MAX_TERMS, "right")]
-
-    def _judged(self, laws: list[Regression]) -> list[tuple[Regression, float, float]]:
-        """Each with its best share on the held-out rows, and its gain there; and how
-        many times denser than the mixtures it typically is.
-        """
+    def _judged(self, laws: list[Regression]) -> list[tuple[Regression, float]]:
+        """Each with its best share on the held-out rows, and its gain there."""
         if not laws:
             return []
         held = slice(min(self.rows.n_held, JUDGING_ROWS))
@@ -166,7 +214,9 @@ class Regressor:
             known = self.rows.known[held, law.features[0]]
             own = ratios[known, law.features[0]].clip(-50, 50)
             blends = np.log1p(SHARES[:, None] * np.expm1(own))
-            gains = np.average(blends, axis=1, weights=self.rows.weights[held][known])
-            law = replace(law, share=float(SHARES[gains.argmax()]))
-            results.append((law, gains.max(), float(np.exp(np.median(own)))))
+            weights = self.rows.weights[held][known]
+            # One row more for the mixture alone keeps its share from reaching 0.
+            best = np.argmax(blends @ weights + np.log1p(-SHARES))
+            gain = float(np.average(blends[best], weights=weights))
+            results.append((replace(law, share=float(SHARES[best])), gain))
         return results

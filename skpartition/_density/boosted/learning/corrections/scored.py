@@ -62,10 +62,14 @@ class Scored:
         counts = map(np.count_nonzero, np.split(self.known[:, j], [self.n_held]))
         return bool(min(counts) >= max(MIN_HELD_OUT, self.Z.shape[1]))
 
+    @property
+    def chance_evidence(self) -> float:
+        """By chance a likelihood ratio passes k at most once in k (Ville)."""
+        return float(np.log(self.Z.shape[1] / FALSE_RATE))
+
     def chance_gain(self, j: int) -> float:
-        """By chance the held-out likelihood grows k-fold at most once in k (Ville)."""
-        weight = self.weights_of(j)[: self.n_held].sum()
-        return float(np.log(self.Z.shape[1] / FALSE_RATE) / weight)
+        """That evidence, for each held-out observation."""
+        return self.chance_evidence / self.weights_of(j)[: self.n_held].sum()
 
     def to_cube(
         self, warp: Warp, stand_in: Warp, n_jobs: int | None

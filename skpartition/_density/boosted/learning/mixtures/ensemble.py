@@ -4,8 +4,10 @@ Held-out rows weigh the sizes against each other. The average is itself one larg
 mixture, so the warp needs nothing more to use it.
 """
 
+import operator
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -170,19 +172,28 @@ def _widening(counts: Floats, d: int) -> Floats:
     return np.sqrt(1 + (d + 2) / counts)
 
 
-def to_mixture(blend: Blend, block: list[int], n_given: int) -> Mixture:
-    """One mixture of the blend's components and a broad one. Categories come first."""
-    sizes = blend[0][0].sizes
-    labels, columns = block[: len(sizes)], block[len(sizes) :]
+def pooled(blend: Blend) -> Components:
+    """One mixture of all the blend's components, each widened for new rows."""
+    total, parts = blend[0][0].counts.sum() / sum(share for _, share in blend), []
+    for fit, share in blend:
+        widening = _widening(fit.counts, fit.means.shape[1])[:, None, None]
+        counts = fit.counts * (share * total / fit.counts.sum())
+        parts.append(
+            replace(fit, counts=counts, covariances=fit.covariances * widening**2)
+        )
+    return reduce(operator.add, parts)
+
+
+def to_mixture(
+    fit: Components, order: list[int], is_label: Mask, n_given: int
+) -> Mixture:
+    """The components and a broad one, of these columns in this order."""
+    labels, columns = np.compress(is_label, order), np.compress(~is_label, order)
     d = len(columns)
-    counts = np.concatenate([fit.counts for fit, _ in blend])
-    weights = np.concatenate([s * fit.counts / fit.counts.sum() for fit, s in blend])
-    table = np.vstack([fit.table for fit, _ in blend])
-    table = np.vstack([table, weights @ table / weights.sum()])
-    weights = np.r_[weights / weights.sum(), STRAY_WEIGHT / blend[0][0].counts.sum()]
-    means = np.vstack([*(fit.means for fit, _ in blend), np.zeros((1, d))])
-    widening = _widening(counts, d)[:, None, None]
-    whitening = np.concatenate([fit.whitening() for fit, _ in blend]) / widening
-    whitening = np.concatenate([whitening, np.eye(d)[None] / STRAY_DEVIATION])
+    table = np.vstack([fit.table, fit.counts @ fit.table / fit.counts.sum()])
+    weights = np.r_[fit.counts, STRAY_WEIGHT]
+    means = np.vstack([fit.means, np.zeros((1, d))])
+    whitening = np.concatenate([fit.whitening(), np.eye(d)[None] / STRAY_DEVIATION])
     normals = weights / weights.sum(), means, whitening
-    return Mixture.of(columns, n_given, *normals, labels, sizes, table)
+    mixture = Mixture.of(columns, n_given, *normals, labels, fit.sizes, table)
+    return replace(mixture, label_places=(~is_label).cumsum(dtype=np.int32)[is_label])

@@ -1,0 +1,34 @@
+"""The linear terms of a correction: an additive function of the earlier columns."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._persistence import require, require_array, stored
+from ..._typing import Floats
+
+
+@stored("linear_terms")
+@dataclass(frozen=True, eq=False)
+class LinearTerms:
+    """A sum of curves, each linear between its knots and level beyond them."""
+
+    features: NDArray[np.int32]  # (n_curves,)
+    sizes: NDArray[np.int32]  # (n_curves,): the number of knots of each
+    knots: Floats  # (n_knots,): sorted scores of each curve's feature in turn
+    values: Floats  # (n_knots, n_outputs)
+
+    def __post_init__(self) -> None:
+        require_array("features", self.features, np.int32, (None,))
+        require_array("sizes", self.sizes, np.int32, self.features.shape)
+        require_array("knots", self.knots, np.float64, (int(self.sizes.sum()),))
+        require_array("values", self.values, np.float64, (len(self.knots), None))
+        require(len(self.sizes) and self.sizes.min() > 1, "a curve has too few knots")
+
+    @classmethod
+    def of(cls, features: list[int], knots: list[Floats], values: list[Floats]) -> Self:
+        sizes = np.array(list(map(len, knots)), np.int32)
+        table = np.ascontiguousarray(np.vstack(values))
+        return cls(np.array(features, np.int32), sizes, np.concatenate(knots), table)
