@@ -9,6 +9,7 @@ SECTIONS = [
     "density_accuracy",
     "density_ablation",
     "density_tables",
+    "whole_tables",
     "density_jobs",
     "regression_accuracy",
     "regression_tables",

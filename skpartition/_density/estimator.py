@@ -29,7 +29,7 @@ from .._validation import (
     check_weights,
     is_plain_query,
 )
-from .boosted import View
+from .boosted import Atoms, BoostedModel, View
 from .inputs import (
     Table,
     is_out_of_core,
@@ -347,6 +347,7 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         n_samples: int = 1,
         random_state: Seed = None,
         as_recorded: bool | None = None,
+        complete: bool = False,
     ) -> Any:
         """Draw exactly from the fitted density.
 
@@ -358,10 +359,14 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             None follows ``np.random.seed``.
         as_recorded : bool, default=None
             True gives the kind of frame or array that ``fit`` saw, with its names and
-            dtypes. The boosted method also restores steps, heaps, point masses and
-            exact sums. Text that identifies its rows gets fresh labels, unless it was
-            declared a category. False gives floats, with each category as its place in
-            sorted order. None is True if the model has a category.
+            dtypes. The boosted method also restores steps, heaps, point masses, exact
+            rules between columns, and missing values. Text that identifies its rows
+            gets fresh labels, unless it was declared a category. False gives complete
+            rows of floats, with each category as its place in sorted order. None is
+            True if the model has a category.
+        complete : bool, default=False
+            If True, no value is missing. Otherwise rows as recorded have missing
+            values as often as the training rows did, and in the same circumstances.
 
         Returns
         -------
@@ -374,13 +379,18 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             raise ValueError(
                 f"as_recorded must be a bool or None; got {as_recorded!r}."
             )
+        if not isinstance(complete, bool | np.bool_):
+            raise ValueError(f"complete must be a bool; got {complete!r}.")
         size, rng = int(n_samples), check_generator(random_state)
         if not (
             self._schema.n_categories.any() if as_recorded is None else as_recorded
         ):
             return model.sample(size, rng)
-        draw = getattr(model, "sample_as_recorded", model.sample)
-        return self._layout.write(self._schema, draw(size, rng))
+        if isinstance(model, BoostedModel | View):
+            rows = model.view.sample_as_recorded(size, rng, bool(complete))
+        else:
+            rows = model.sample(size, rng)
+        return self._layout.write(self._schema, rows)
 
     def cdf(self, X: ArrayLike) -> Floats:
         """Compute the distribution function of a one-feature model.
@@ -396,7 +406,8 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             The mass at or below each value.
         """
         model = self._one_feature_model("cdf")
-        return model.cdf(check_vector("X", read_values(self, self._schema, X)))
+        x, atoms = check_vector("X", read_values(self, self._schema, X)), self._atoms(0)
+        return model.cdf(atoms.smooth_bound(x, is_upper=True) if atoms else x)
 
     def ppf(self, q: ArrayLike) -> Floats:
         """Compute the quantiles of a one-feature model.
@@ -409,13 +420,14 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         Returns
         -------
         quantiles : ndarray of shape (n_quantiles,)
-            The inverse of :meth:`cdf`.
+            The least values at which :meth:`cdf` reaches them.
         """
         model = self._one_feature_model("ppf")
         levels = check_vector("q", q)
         if ((levels < 0) | (levels > 1)).any():
             raise ValueError("q must hold probabilities, between 0 and 1.")
-        return model.ppf(levels)
+        x, atoms = model.ppf(levels), self._atoms(0)
+        return atoms.recorded(x) if atoms else x
 
     def probability(self, lower: Any, upper: Any) -> float:
         """Compute the mass of a box.
@@ -428,8 +440,10 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         lower, upper : float, array-like of shape (n_features,) or dict
             The corners. None or an infinity leaves a side open, as does leaving a
             feature out of a dict keyed by index or column name. For a category, give
-            one value or a list of them, in either corner. On a cycle the box is the
-            arc from ``lower`` up to ``upper``, which may pass the period.
+            one value or a list of them, in either corner. A bound on a boolean, a
+            discrete number or a point mass takes all of that value, and a list serves
+            for these too. On a cycle the box is the arc from ``lower`` up to ``upper``,
+            which may pass the period.
 
         Returns
         -------
@@ -437,10 +451,10 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             The mass between the corners.
         """
         model = self._fitted_model()
-        low, high, allowed = check_box(self._schema, lower, upper)
-        if allowed:  # only the boosted models have categories
-            return float(cast(Any, model).probability(low, high, allowed))
-        return float(model.probability(low, high))
+        box = check_box(self._schema, self._atoms, lower, upper)
+        if isinstance(model, BoostedModel | View):
+            return float(model.view.mass(box))
+        return float(model.probability(*box.bounds.T.copy()))
 
     def marginal(self, features: int | str | Sequence[int | str]) -> Self:
         """Integrate out all but some features.
@@ -468,7 +482,7 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         ----------
         given : dict
             From a feature's name or index to a value, to a ``(low, high)`` tuple with
-            None for an open side, or to a list of categories.
+            None for an open side, or to a list of categories or of discrete values.
 
         Returns
         -------
@@ -476,7 +490,7 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             A fitted estimator on the features that are not fixed to one value.
         """
         view = self._view("conditional")
-        values, region = check_given(self._schema, given)
+        values, region = check_given(self._schema, self._atoms, given)
         free = np.flatnonzero(np.isnan(values))
         return self._derived(view.conditional(values, region), free)
 
@@ -497,13 +511,16 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         -------
         distribution : PredictiveNumber or PredictiveCategory
             For a number, it has ``mean``, ``std``, ``ppf``, ``cdf``, ``logpdf`` and
-            ``sample``. For a category, ``categories`` and ``probabilities``.
+            ``sample``. For a category, ``categories`` and ``probabilities``. A boolean
+            or a discrete number has both.
         """
         view, j = self._view("predictive"), find_feature(self._schema.labels, feature)
         others = np.delete(np.arange(self.n_features_in_), j)
         without = partial(self._unfitted_for, self._schema, others)
         rows = read_others(self, without, self._schema, X, j)
-        return predict_feature(view, rows, j, self._schema.columns[j], self.n_jobs)
+        is_boolean = self._layout.dtype(j).scalar == "bool"
+        column = self._schema.columns[j]
+        return predict_feature(view, rows, j, column, self.n_jobs, is_boolean)
 
     def summary(self) -> DensitySummary:
         """Describe what the fitted model holds.
@@ -516,6 +533,10 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
             HTML in a notebook.
         """
         return summarise(self._fitted_model(), self._schema, self.resolution_)
+
+    def _atoms(self, feature: int) -> Atoms | None:
+        model = self._fitted_model()
+        return model.atoms(feature) if isinstance(model, BoostedModel | View) else None
 
     def _view(self, question: str) -> View:
         model = self._fitted_model()

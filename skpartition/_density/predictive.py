@@ -10,9 +10,10 @@ from scipy.special import ndtr
 
 from .._columns import Column
 from .._parallel import ordered_map, row_chunks
+from .._persistence import VersionedState
 from .._typing import Floats, Seed
 from .._validation import check_generator, check_integer
-from .boosted import Laws, View, WrappedLaws
+from .boosted import Atoms, Laws, View, WrappedLaws
 
 # Moments are sums between nodes: quantiles, which find the mass, and even steps,
 # which find the empty stretches between it.
@@ -37,19 +38,64 @@ class PredictiveCategory:
     probabilities: Floats
 
 
-class PredictiveNumber:
+class PredictiveNumber(VersionedState):
     """The distribution of a number in each row.
 
     An argument is one value for all the rows, one for each, or an array of shape
     (1, k) or (n_samples, k), which gives k results for each row. Dates come back as
-    numbers in the unit that ``fit`` saw.
+    numbers in the unit that ``fit`` saw. A boolean or a discrete number also has
+    ``categories`` and ``probabilities``, as a category does.
     """
 
     def __init__(
-        self, view: View, rows: Floats, j: int, column: Column, n_jobs: int | None
+        self,
+        view: View,
+        rows: Floats,
+        j: int,
+        column: Column,
+        n_jobs: int | None,
+        is_boolean: bool,
     ) -> None:
         self._view, self._rows, self._j, self._column = view, rows, j, column
+        self._is_boolean = is_boolean
         self._laws: Laws | WrappedLaws = view.laws(rows, j, n_jobs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The laws hold compiled objects, so they are found again on loading."""
+        state = super().__getstate__()
+        del state["_laws"]
+        return state
+
+    def _check_state(self) -> None:
+        self._laws = self._view.laws(self._rows, self._j, None)
+
+    @property
+    def _atoms(self) -> Atoms | None:
+        return self._view.joint.atoms(self._j)
+
+    @property
+    def _levels(self) -> Atoms:
+        if not (self._atoms and self._atoms.is_discrete):
+            raise AttributeError(
+                f"{self._column.label!r} is a number with many values, so it has no "
+                "categories or probabilities. Use cdf or ppf."
+            )
+        return self._atoms
+
+    @property
+    def categories(self) -> np.ndarray:
+        """The values of a boolean or a discrete number, sorted."""
+        return self._levels.values.astype(bool if self._is_boolean else np.float64)
+
+    @property
+    def probabilities(self) -> Floats:
+        """Of shape (n_samples, n_categories). Each row adds up to 1."""
+        below = self._laws.cdf(np.tile(self._levels.midpoints, (len(self._rows), 1)))
+        return np.diff(below, prepend=0, append=1).clip(0)
+
+    def _quantiles(self, levels: Floats) -> Floats:
+        x = self._laws.ppf(levels)
+        return self._atoms.recorded(x) if self._atoms else x
 
     def __repr__(self) -> str:
         return f"<distribution of {self._column.label!r} in {len(self._rows)} rows>"
@@ -67,11 +113,14 @@ class PredictiveNumber:
         levels = self._per_row("q", np.asarray(q, dtype=np.float64))
         if ((levels < 0) | (levels > 1)).any():
             raise ValueError("q must hold probabilities, between 0 and 1.")
-        return _shaped_like(q, self._laws.ppf(levels))
+        return _shaped_like(q, self._quantiles(levels))
 
     def cdf(self, y: ArrayLike) -> Floats:
         """Compute the mass at or below y."""
-        return _shaped_like(y, self._laws.cdf(self._values(y)))
+        values = self._values(y)
+        if self._atoms:
+            values = self._atoms.smooth_bound(values, is_upper=True)
+        return _shaped_like(y, self._laws.cdf(values))
 
     def logpdf(self, y: ArrayLike) -> Floats:
         """Compute the log density at y."""
@@ -86,17 +135,14 @@ class PredictiveNumber:
         """Draw n values for each row, as an array of shape (n_samples, n)."""
         check_integer("n", n, 0)
         levels = check_generator(random_state).random((len(self._rows), n))
-        return self._laws.ppf(levels.clip(1e-16))
+        return self._quantiles(levels.clip(1e-16))
 
     @cached_property
     def _moments(self) -> Floats:
-        if margin := self._view.joint.discrete_margin(self._j):
-            # Where in its cell a value lies is only the noise of dequantising.
-            below = self._laws.cdf(np.tile(margin.midpoints, (len(self._rows), 1)))
-            masses = np.diff(below, prepend=0, append=1).clip(0)
-            unit = np.abs(margin.heaps).max() or 1  # so that squares stay finite
-            means = masses @ margin.heaps
-            squares = ((margin.heaps - means[:, None]) / unit) ** 2
+        if self._atoms and self._atoms.is_discrete:
+            values, masses = self._atoms.values, self.probabilities
+            means, unit = masses @ values, np.abs(values).max() or 1
+            squares = ((values - means[:, None]) / unit) ** 2  # which stay finite
             return np.array([means, unit * np.sqrt((masses * squares).sum(axis=1))])
         quantiles = self._laws.ppf(np.tile(NODE_LEVELS, (len(self._rows), 1)))
         centres = quantiles[:, [len(NODE_LEVELS) // 2]]
@@ -106,6 +152,7 @@ class PredictiveNumber:
         nodes = np.sort(np.hstack([quantiles, steps]))
         levels = np.hstack([NODE_LEVELS + 0 * quantiles, self._laws.cdf(steps)])
         masses = np.diff(np.sort(levels))
+        nodes = self._atoms.recorded(nodes) if self._atoms else nodes
         middles = ((nodes[:, 1:] - centres) + (nodes[:, :-1] - centres)) / spans / 2
         means = np.average(middles, 1, masses, keepdims=True)
         variances = np.average((middles - means) ** 2, 1, masses, keepdims=True)
@@ -132,7 +179,12 @@ def _shaped_like(argument: Any, results: Floats) -> Floats:
 
 
 def predict_feature(
-    view: View, X: Floats, feature: int, column: Column, n_jobs: int | None
+    view: View,
+    X: Floats,
+    feature: int,
+    column: Column,
+    n_jobs: int | None,
+    is_boolean: bool = False,
 ) -> PredictiveCategory | PredictiveNumber:
     rows, j = view.embed(X), int(view.kept[feature])
     rows[:, j] = np.nan
@@ -142,7 +194,7 @@ def predict_feature(
             "the model's bounds or its condition. Make that value a gap."
         )
     if not column.is_category:
-        return PredictiveNumber(view, rows, j, column, n_jobs)
+        return PredictiveNumber(view, rows, j, column, n_jobs, is_boolean)
     chunks = row_chunks(len(rows), view.joint.chunk_rows // len(column.categories) + 1)
     shares = ordered_map(lambda chunk: view.log_shares(rows[chunk], j), chunks, n_jobs)
     categories = np.fromiter(column.categories, object)

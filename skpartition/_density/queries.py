@@ -1,12 +1,15 @@
 """Checks on the arguments of a fitted density's methods."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .._columns import Column, Schema, by_feature, find_feature, in_feature_order
-from .._typing import Floats, Integers, Mask
-from .boosted import Region
+from .._typing import Floats, Integers
+from .boosted import Atoms, Region
+
+type AtomsOf = Callable[[int], Atoms | None]
 
 
 def check_vector(name: str, values: Any) -> Floats:
@@ -28,32 +31,30 @@ def check_features(schema: Schema, features: Any) -> Integers:
     return np.array(columns, dtype=np.intp)
 
 
-def check_box(
-    schema: Schema, lower: Any, upper: Any
-) -> tuple[Floats, Floats, dict[int, Mask]]:
-    """The corners for the numbers, and which codes of some categories are inside."""
+def check_box(schema: Schema, atoms: AtomsOf, lower: Any, upper: Any) -> Region:
+    """The box between the corners, with the values that either of them lists."""
     box = np.tile([[-np.inf], [np.inf]], len(schema.columns))
-    allowed: dict[int, Mask] = {}
+    lists: dict[int, Floats] = {}
     for side, (name, corner) in enumerate({"lower": lower, "upper": upper}.items()):
         for j, value in enumerate(_per_feature(name, schema, corner)):
             column = schema.columns[j]
             if value is None:
                 continue
-            if not column.is_category:
+            if not (column.is_category or _is_listed(value)):
                 box[side, j] = column.encode([value])[0]
             elif not (isinstance(value, float) and np.isinf(value)):
-                codes = _check_categories(column, value)
-                if not np.array_equal(allowed.setdefault(j, codes), codes):
+                listed = _check_listed(column, atoms(j), value)
+                if not np.array_equal(lists.setdefault(j, listed), listed):
                     raise ValueError(
-                        f"The categories of {column.label!r} have no order. List those "
-                        "wanted in one corner, or the same ones in both."
+                        f"The listed values of {column.label!r} have no order. List "
+                        "those wanted in one corner, or the same ones in both."
                     )
     if not (box[0] <= box[1]).all():
         raise ValueError("lower must not exceed upper, and neither may hold NaN.")
-    return box[0], box[1], allowed
+    return _region(schema, atoms, box.T.copy(), lists)
 
 
-def check_given(schema: Schema, given: Any) -> tuple[Floats, Region]:
+def check_given(schema: Schema, atoms: AtomsOf, given: Any) -> tuple[Floats, Region]:
     """Each feature's value, or NaN if it is not fixed; and the ranges and sets."""
     if not hasattr(given, "items"):
         raise ValueError(
@@ -61,14 +62,15 @@ def check_given(schema: Schema, given: Any) -> tuple[Floats, Region]:
             f"list of categories; got {given!r}."
         )
     values = np.full(len(schema.columns), np.nan)
-    bounds, allowed = Region.everywhere(len(values)).bounds, {}
+    bounds, lists = Region.everywhere(len(values)).bounds, {}
     for j, value in by_feature(schema.labels, given).items():
         column = schema.columns[j]
-        if column.is_category and _is_listed(value):
-            allowed[j] = _check_categories(column, value)
+        is_range = isinstance(value, tuple) and not column.is_category
+        if _is_listed(value) and not is_range:
+            lists[j] = _check_listed(column, atoms(j), value)
         elif column.is_category:
-            values[j] = _check_categories(column, value).argmax()
-        elif isinstance(value, tuple) and len(value) == 2:
+            values[j] = _check_listed(column, None, value)[0]
+        elif is_range and len(value) == 2:
             for side, end in enumerate(value):
                 if end is not None:
                     bounds[j, side] = _check_number(column, end)
@@ -81,7 +83,27 @@ def check_given(schema: Schema, given: Any) -> tuple[Floats, Region]:
             "given fixes every feature, which leaves no distribution. To score a whole "
             "row, call score_samples."
         )
-    return values, Region(bounds, allowed)
+    return values, _region(schema, atoms, bounds, lists)
+
+
+def _region(
+    schema: Schema, atoms: AtomsOf, bounds: Floats, lists: dict[int, Floats]
+) -> Region:
+    """On the smooth density, where each level or point mass is spread over a cell."""
+    allowed, holes = {}, {}
+    for j in sorted(
+        {*lists, *np.flatnonzero(np.isfinite(bounds).any(axis=1)).tolist()}
+    ):
+        if schema.columns[j].is_category:
+            allowed[j] = np.isin(np.arange(schema.n_categories[j]), lists[j])
+        elif own := atoms(j):
+            bounds[j] = [
+                own.smooth_bound(bounds[j, k], is_upper=k == 1) for k in (0, 1)
+            ]
+            if j in lists:
+                ends, holes[j] = own.cells_of(lists[j])
+                bounds[j] = bounds[j].clip(*ends)
+    return Region(bounds, allowed, {j: own for j, own in holes.items() if len(own)})
 
 
 def _check_number(column: Column, value: Any) -> float:
@@ -114,11 +136,20 @@ def _per_feature(name: str, schema: Schema, corner: Any) -> list[Any]:
     return sides * (n_features // len(sides))
 
 
-def _check_categories(column: Column, value: Any) -> Mask:
-    listed = list(value) if _is_listed(value) else [value]
-    codes = column.encode(listed)
-    if not (codes < len(column.categories)).all():
+def _check_listed(column: Column, atoms: Atoms | None, value: Any) -> Floats:
+    """The sorted codes of categories, or else values that each have a probability."""
+    values = np.unique(column.encode(list(value) if _is_listed(value) else [value]))
+    if column.is_category:
+        if not (values < len(column.categories)).all():
+            raise ValueError(
+                f"Unknown category in {value!r}: {column.label!r} has "
+                f"{column.categories}."
+            )
+    elif not (atoms and len(values) and np.isin(values, atoms.values).all()):
+        known = f"only {atoms.values.tolist()}" if atoms else "no value"
         raise ValueError(
-            f"Unknown category in {value!r}: {column.label!r} has {column.categories}."
+            f"The number {column.label!r} must be given a value or a (low, high) "
+            "tuple, or a list of values that each have a probability; got "
+            f"{value!r}. In this model {known} has one."
         )
-    return np.isin(np.arange(len(column.categories)), codes)
+    return values

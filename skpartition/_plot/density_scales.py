@@ -95,7 +95,7 @@ def draw_rows(estimator: Any) -> Floats:
     """Smooth draws, and draws that repeat each value that has a probability."""
     smooth = recorded = estimator.sample(N_DRAWS, 0, as_recorded=False)
     if estimator.method_ == "boosted":  # which alone records levels and point masses
-        table = estimator.sample(N_DRAWS, 0, as_recorded=True)
+        table = estimator.sample(N_DRAWS, 0, as_recorded=True, complete=True)
         is_fresh = [column.is_identifier for column in estimator._schema.columns]
         recorded = np.where(is_fresh, smooth, estimator._schema.read(table))
     return np.array([smooth, recorded])

@@ -1,5 +1,6 @@
 """The boosted model: partitions, boosted on a learned warp."""
 
+from .atoms import Atoms
 from .cycles import emptiest_turn, unroll
 from .learning.fit import fit_boosted
 from .learning.sketch import sketch
@@ -11,6 +12,7 @@ from .questions.view import View
 from .questions.wrapped import WrappedLaws
 
 __all__ = [
+    "Atoms",
     "BoostedModel",
     "Laws",
     "Region",

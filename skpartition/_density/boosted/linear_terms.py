@@ -27,6 +27,14 @@ class LinearTerms:
         require_array("values", self.values, np.float64, (len(self.knots), None))
         require(len(self.sizes) and self.sizes.min() > 1, "a curve has too few knots")
 
+    def sums(self, Z: Floats) -> Floats:
+        """(n_rows, n_outputs)."""
+        sums, stops = np.zeros((len(Z), self.values.shape[1])), self.sizes.cumsum()
+        for j, size, stop in zip(self.features, self.sizes, stops, strict=True):
+            for k, values in enumerate(self.values[stop - size : stop].T):
+                sums[:, k] += np.interp(Z[:, j], self.knots[stop - size : stop], values)
+        return sums
+
     @classmethod
     def of(cls, features: list[int], knots: list[Floats], values: list[Floats]) -> Self:
         sizes = np.array(list(map(len, knots)), np.int32)

@@ -11,13 +11,13 @@ from ..._partition.flow import Flow
 from ..._persistence import require, require_array, stored
 from ..._typing import Floats, Integers, Mask
 from ..model import DensityModel
+from .atoms import Atoms
 from .cycles import Cycles
 from .questions.laws import COUNTED_DRAWS
 from .questions.points import Points
 from .questions.query import Query
 from .questions.region import Region
 from .questions.view import View
-from .recorded_margin import RecordedMargin
 from .recorder import Recorder
 from .warp import CHUNK_ROWS, Warp
 
@@ -70,12 +70,11 @@ class BoostedModel:
         every, region = np.arange(self.n_features, dtype=np.int64), self.query.region
         return View(self, every, every[:0], np.empty(0), region)
 
-    def discrete_margin(self, j: int) -> RecordedMargin | None:
-        """That of a number with few values, which is on no cycle."""
+    def atoms(self, j: int) -> Atoms | None:
+        """The values of a number that each have a probability. A cycle has none."""
         if not self.recorder or (self.cycles and self.cycles.periods[j]):
             return None
-        margin = self.recorder.margins[j]
-        return margin if margin.is_discrete else None
+        return self.recorder.margins[j].atoms
 
     def known(self, X: Floats) -> Floats:
         """With a gap for each category that the fit did not see."""
@@ -127,20 +126,21 @@ class BoostedModel:
         return self._rows_at(points.noise, points.picks[:-2].T, monotone=True)
 
     def record(
-        self, X: Floats, known: Mask, rng: np.random.Generator
+        self,
+        X: Floats,
+        known: Mask,
+        rng: np.random.Generator,
+        may_miss: Mask | None = None,
     ) -> tuple[Floats, Mask]:
         """Draws as they would have been written down, and which of them are valid."""
         if self.recorder is None:
             return X, np.ones(len(X), dtype=bool)
         typical = self._typical_draws if self.recorder.heaps else X
         if not self.cycles:
-            return self.recorder.record(X, known, typical, rng)
+            return self.recorder.record(X, known, typical, rng, may_miss)
         unrolled, typical = map(self.query.on_own_laps, (X, typical))
-        rows, valid = self.recorder.record(unrolled, known, typical, rng)
+        rows, valid = self.recorder.record(unrolled, known, typical, rng, may_miss)
         return np.where(known, X, self.cycles.wrap(rows)), valid
-
-    def sample_as_recorded(self, n_samples: int, rng: np.random.Generator) -> Floats:
-        return self.view.sample_as_recorded(n_samples, rng)
 
     def cdf(self, x: Floats) -> Floats:
         return self.view.cdf(x)
@@ -148,15 +148,14 @@ class BoostedModel:
     def ppf(self, q: Floats) -> Floats:
         return self.view.ppf(q)
 
-    def probability(
-        self, lower: Floats, upper: Floats, allowed: dict[int, Mask] | None = None
-    ) -> float:
-        return self.view.probability(lower, upper, allowed)
+    def probability(self, lower: Floats, upper: Floats) -> float:
+        return self.view.probability(lower, upper)
 
     def marginal(self, features: Integers) -> DensityModel:
         if np.array_equal(features, np.arange(self.n_features)):
             return self
-        if self.has_margin(features):
+        hides = self.recorder and self.recorder.hides(features)
+        if self.has_margin(features) and not hides:
             return self.margin(features)
         kept = features.astype(np.int64)
         return View(self, kept, kept[:0], np.empty(0), self.query.region)

@@ -8,6 +8,7 @@ import numpy as np
 from ..._persistence import require, require_array, stored
 from ..._typing import Floats
 from ..recording import CHANCE_TIES, Tally
+from .atoms import Atoms
 
 MIN_TIED_SHARE = 0.25
 MAX_HEAPS = 1000  # the commonest values of a column, which come back exactly
@@ -19,7 +20,7 @@ class RecordedMargin:
     smooth: Floats
     recorded: Floats  # level over each heap, and constant past the data
     step: float
-    is_discrete: bool = False  # It has a few values, each of which is a heap.
+    atoms: Atoms | None = None
 
     def __post_init__(self) -> None:
         require_array("smooth", self.smooth, np.float64, (None,))
@@ -57,23 +58,12 @@ class RecordedMargin:
     def __call__(self, x: Floats) -> Floats:
         return self.rounded(np.interp(x, self.smooth, self.recorded))
 
-    @property
-    def heaps(self) -> Floats:
-        return self.recorded[::2]
-
-    @property
-    def midpoints(self) -> Floats:
-        """Between each heap and the next."""
-        return self.heaps[:-1] / 2 + self.heaps[1:] / 2
-
-    def nearest(self, x: Floats) -> Floats:
-        return self.heaps[np.searchsorted(self.midpoints, x)]
-
     def rounded(self, x: Floats) -> Floats:
         """To whole steps from the nearest heap, with no more decimals than a step."""
         if not self.step:
             return x
-        nearest = self.nearest(x)
+        heaps = self.recorded[::2]
+        nearest = heaps[np.searchsorted(heaps[:-1] / 2 + heaps[1:] / 2, x)]
         steps = ((x - nearest) / self.step).round()
         moved, decimals = nearest + steps * self.step, 3 - int(np.log10(self.step))
         moved = moved.round(decimals) if abs(decimals) < 20 else moved

@@ -9,6 +9,7 @@ from ..._persistence import require, require_array, stored
 from ..._typing import Floats, Integers, Mask
 from .constraints import Constraints
 from .heaps import Heaps
+from .missingness import Missingness
 from .recorded_margin import RecordedMargin
 
 STEP_TOLERANCE = 1e-4  # of a step: arithmetic's noise in a solved value
@@ -23,6 +24,7 @@ class Recorder:
     solved: list[int] = field(default_factory=list)  # that column, of each
     heaps: list[Heaps] = field(default_factory=list)  # which replace their margins
     constraints: Constraints | None = None
+    missingness: Missingness | None = None
 
     def __post_init__(self) -> None:
         shape = len(self.solved), len(self.margins) + 1
@@ -30,7 +32,12 @@ class Recorder:
         constrained = self.constraints.features if self.constraints else set()
         require(constrained <= set(range(len(self.margins))), "a rule has no column")
 
+    def hides(self, features: Integers) -> bool:
+        """Whether any of these may be missing, which the other features decide."""
+        return bool(self.missingness and self.missingness.features & set(features))
+
     def select(self, features: Integers) -> Self:
+        """It makes no value missing."""
         kept = np.r_[features, len(self.margins)]
         whole = ~np.delete(self.relations, kept, axis=1).any(axis=1)
         solved = [features.tolist().index(j) for j in np.array(self.solved)[whole]]
@@ -45,12 +52,18 @@ class Recorder:
         return type(self)(margins, relations, solved, heaps, constraints)
 
     def record(
-        self, X: Floats, known: Mask, typical: Floats, rng: np.random.Generator
+        self,
+        X: Floats,
+        known: Mask,
+        typical: Floats,
+        rng: np.random.Generator,
+        may_miss: Mask | None = None,
     ) -> tuple[Floats, Mask]:
         """The rows, and which keep every relation and constraint, on the data's steps.
 
         Values that are ``known``, in all the rows or in each, stay as they are.
-        ``typical`` has even draws from the model, if it has heaps.
+        ``typical`` has even draws from the model, if it has heaps. Only the features
+        that ``may_miss`` get missing values.
         """
         known, valid = np.broadcast_to(known, X.shape), np.ones(len(X), dtype=bool)
         X, is_done = X.copy(), known.copy()
@@ -75,4 +88,6 @@ class Recorder:
                 valid[rows] &= is_on_step
                 valid[rows] &= (margin.recorded[0] <= x) & (x <= margin.recorded[-1])
                 is_pending &= ~rows
+        if self.missingness and may_miss is not None:
+            X = self.missingness.hide(X, may_miss, rng)
         return X, valid & self.constraints.hold(X) if self.constraints else valid

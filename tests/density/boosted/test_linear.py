@@ -17,7 +17,7 @@ from skpartition._density.boosted.learning.mixtures.merging import merged
 
 @pytest.fixture
 def table(rng):
-    """A category, a number, a number with three values, and a target."""
+    """A category, a number, and a number with three values."""
     return np.c_[rng.integers(0, 7, 400), rng.normal(size=400), rng.uniform(0, 3, 400)]
 
 
@@ -59,11 +59,7 @@ def test_backfitting_solves_the_ridge_equations(width, design, rng):
 def test_stored_terms_are_those_that_were_fitted(design, table, rng):
     coefficients = rng.normal(size=(len(design.families), 1))
     terms = design.stored(coefficients, np.ones(len(coefficients)))
-    cuts = terms.sizes.cumsum()[:-1]
-    curves = zip(np.split(terms.knots, cuts), np.split(terms.values, cuts), strict=True)
-    sums = sum(
-        np.interp(x, k, v[:, 0]) for x, (k, v) in zip(table.T, curves, strict=True)
-    )
+    sums = terms.sums(table)[:, 0]
     fitted = dense(design) @ coefficients[:, 0]
     assert np.std(sums - fitted) < 0.2 * fitted.std()  # A number is fitted in bins.
 

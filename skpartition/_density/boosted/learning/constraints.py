@@ -9,7 +9,7 @@ from scipy import sparse
 from skpartition._typing import Floats, Integers, Mask
 
 from ..constraints import Constraints, states_of
-from .corrections.scored import FALSE_RATE
+from .corrections.scored import chance_evidence
 from .observations import Observations
 
 SCREENING_ROWS = 32  # which rule out nearly all orders at once
@@ -49,7 +49,7 @@ def _orders(X: Floats, is_number: Mask, worth: float) -> np.ndarray:
     possible &= np.fmax.reduce(X)[:, None] > np.fmin.reduce(X)
     for row in X[:SCREENING_ROWS]:
         possible &= ~(row[:, None] > row)
-    orders, least = [], np.log(len(is_number) ** 2 / FALSE_RATE)
+    orders, least = [], chance_evidence(len(is_number) ** 2)
     for j in np.flatnonzero(possible.any(axis=1)).tolist():
         others = np.flatnonzero(possible[j])
         for k in others[~(X[:, [j]] > X[:, others]).any(axis=0)].tolist():
@@ -87,7 +87,7 @@ def _never_meet(X: Floats, values: list[Floats], worth: float) -> Mask:
     expected = worth * margins * margins.T / by_table(counts).clip(1)
     # A state that was seen once says nothing of what it goes with.
     is_judged = (margins > 1) & (margins.T > 1) & (owners[:, None] != owners)
-    is_empty, least = is_judged & (counts == 0), np.log(len(counts) ** 2 / FALSE_RATE)
+    is_empty, least = is_judged & (counts == 0), chance_evidence(counts.size)
     is_closed = by_table(is_judged & (counts == 1)) == 0
     is_closed &= by_table(is_empty * expected) > least
     return is_empty & ((expected > least) | is_closed)

@@ -1,4 +1,4 @@
-"""Learn how the data was written down: its values, its heaps and its exact rules."""
+"""Learn how the data was written down: values, heaps, rules and missing values."""
 
 from dataclasses import replace
 
@@ -9,14 +9,16 @@ from skpartition._partition.forest import Binning, Forest
 from skpartition._typing import Floats, Integers
 
 from ...recording import Tally
+from ..atoms import Atoms
 from ..heaps import Heaps
 from ..recorded_margin import RecordedMargin
 from ..recorder import Recorder
 from .constraints import find_constraints
 from .corrections.booster import Booster, choose_cuts
 from .corrections.losses import OddsLoss
-from .corrections.scored import FALSE_RATE, MIN_HELD_OUT
-from .observations import Observations
+from .corrections.scored import MIN_HELD_OUT, chance_evidence
+from .missingness import fit_missingness
+from .observations import Feature, Observations
 
 MAX_ROWS = 10_000
 MAX_HEAPS, MIN_HEAP = 48, 10  # rows; any other value comes back by its quantile
@@ -36,14 +38,36 @@ def fit_recorder(
     margins = [
         replace(
             RecordedMargin.of(tally, feature.spread_values(), step, tally),
-            is_discrete=len(feature.levels) > 0,
+            atoms=_atoms(feature, tally),
         )
         for feature, tally, step in zip(data.features, data.tallies, steps, strict=True)
     ]
     heaps = _fit_heaps(data, steps, boosts, rng)
     numbers = np.flatnonzero([not feature.n_categories for feature in data.features])
     relations = _exact_relations(data.recorded, numbers)
-    return Recorder(margins, *relations, heaps, find_constraints(data))
+    missingness = fit_missingness(data, boosts, rng)
+    return Recorder(margins, *relations, heaps, find_constraints(data), missingness)
+
+
+def _atoms(feature: Feature, tally: Tally) -> Atoms | None:
+    """Each level's cell, or each point mass's, with the commonest value in it."""
+    is_discrete = len(feature.levels) > 0
+    if not len(cells := feature.levels if is_discrete else feature.masses):
+        return None
+    with np.errstate(over="ignore"):
+        scores = (tally.values - feature.centre) / feature.scale
+    values = np.array(
+        [
+            tally.values[np.argmax(tally.counts * ((low <= scores) & (scores <= high)))]
+            for low, high in cells
+        ]
+    )
+    values, firsts = np.unique(values, return_index=True)
+    lows, highs = feature.centre + feature.scale * cells[firsts].T
+    lows, highs = np.minimum(lows, values), np.maximum(highs, values)
+    if is_discrete:  # What lies past the ends is only the tail of their cells.
+        lows[0], highs[-1] = -np.inf, np.inf
+    return Atoms(values, lows, highs, is_discrete)
 
 
 def _fit_heaps(
@@ -95,7 +119,7 @@ def _boost_odds(
     chances[np.arange(n), classes] -= weights  # which would vouch for the row's heap
     loss = OddsLoss(chances / chances.sum(axis=1, keepdims=True), classes)
     cuts = [choose_cuts(x, np.empty(0), False) for x in np.nan_to_num(X.T, nan=np.inf)]
-    chance_gain = np.log(d / FALSE_RATE) / weights[: n // 10].sum()
+    chance_gain = chance_evidence(d) / weights[: n // 10].sum()
     settings = n // 10, chance_gain, RATE, rng
     booster = Booster(Binning.of(X, cuts), weights, *settings, lambda message: None)
     return booster.boost(loss, np.zeros(chances.shape), MAX_ROUNDS)[0]

@@ -24,7 +24,7 @@ class Base:
     choices: Integers  # which of them each row has
     spline: Spline
     support: Floats  # (low, high), by the model's bounds and the region
-    jumps: Floats  # where a correction's classes meet
+    jumps: Floats  # where a correction's classes meet, and at the region's holes
     Z: Floats  # the rows' scores, with a gap for the number
 
     @classmethod
@@ -44,7 +44,10 @@ class Base:
         spline = query.warp.splines[j]
         support = query.region.bounds[j].clip(*query.warp.bounds[j])
         jumps = [c.edges for c in query.warp.corrections if c.column == j]
-        jumps = spline.inverse(np.concatenate([[], *jumps])).clip(*support)
+        holes = np.ravel(query.region.holes.get(j, []))
+        jumps = np.r_[spline.inverse(np.concatenate([[], *jumps])), holes].clip(
+            *support
+        )
         Z = query.warp.to_scores(X)[0]
         return cls(completers, choices, spline, support, jumps, Z)
 

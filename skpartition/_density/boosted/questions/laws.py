@@ -75,6 +75,9 @@ class Laws:
         excess = observed - expected
         # A few draws more or less say little, least of all in a far tail.
         masses = expected + excess**3 / (excess**2 + STRAY_DRAWS**2)
+        filled = row.repeat(masses.size, axis=0)
+        filled[:, j] = base.values((edges[:, :-1] + edges[:, 1:]) / 2)[0]
+        masses[0, query.region.in_holes(filled)] = 0
         ratios = (masses + 1e-300) / (expected + 1e-300)
         return cls(base, edges, np.log(ratios))
 

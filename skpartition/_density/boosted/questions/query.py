@@ -83,6 +83,7 @@ class Query:
         """Which rows have no closed form, if the ``wanted`` gaps are to be drawn."""
         gaps = np.isnan(X)
         differs = self._follows(gaps) & self._matters(gaps, wanted) & self.is_changed
+        differs |= gaps & self.region.has_holes
         return differs.any(axis=1) | ((gaps & self.region.is_ranged).sum(axis=1) > 1)
 
     def _follows(self, gaps: Mask) -> Mask:
@@ -216,6 +217,8 @@ class Query:
                 log_weights = self._log_density_of_whole(Z, log_weights)
             else:
                 log_weights += self._weigh(Z, points, limits, gaps, matters)
+            if self.region.holes:
+                log_weights[self.region.in_holes(self.warp.from_scores(Z))] = -np.inf
             yield Z.reshape(len(X), n_draws, -1), log_weights.reshape(len(X), n_draws)
 
     def _log_density_of_whole(self, Z: Floats, log_jacobian: Floats) -> Floats:

@@ -71,6 +71,7 @@ class Survey:
         slow = rows[~is_quick], x[~is_quick], first_slot + cells[~is_quick]
         values[~is_quick] = self._by_query(*slow)
         values[is_quick] = self._by_corrections(rows[is_quick], x[is_quick])
+        values[self.query.region.in_holes(self._filled(rows, x))] = -np.inf
         log_ratios[needed] = values + self._constants[rows]
         return log_ratios
 
@@ -87,7 +88,9 @@ class Survey:
     def _is_quick(self) -> Mask:
         """The rows in which only the corrections that follow the number vary."""
         query, has_pairs = self.query, any(m.n_given for m in self.query.warp.mixtures)
-        is_plain = not (query.cycles or query.flow.trees or has_pairs)
+        is_plain = not (
+            query.cycles or query.flow.trees or has_pairs or query.region.holes
+        )
         return (np.isnan(self.X).sum(axis=1) == 1) & is_plain
 
     def _by_corrections(self, rows: Integers, x: Floats) -> Floats:

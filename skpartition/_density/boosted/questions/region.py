@@ -1,4 +1,4 @@
-"""A box: a range for some numbers, and a set of codes for some categories."""
+"""A box: ranges of numbers, perhaps with holes, and sets of categories' codes."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,11 +15,15 @@ from skpartition._typing import Floats, Mask
 class Region:
     bounds: Floats  # (n_features, 2); an open side is infinite
     allowed: dict[int, Mask] = field(default_factory=dict)
+    # (n_holes, 2): sorted intervals that do not overlap, and are left out of a range.
+    holes: dict[int, Floats] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         require_array("bounds", self.bounds, np.float64, (None, 2))
         for codes in self.allowed.values():
             require_array("allowed", codes, np.bool_, (None,))
+        for holes in self.holes.values():
+            require_array("holes", holes, np.float64, (None, 2))
 
     @classmethod
     def everywhere(cls, n_features: int) -> Self:
@@ -30,8 +34,13 @@ class Region:
         return (self.bounds[:, 0] > -np.inf) | (self.bounds[:, 1] < np.inf)
 
     @cached_property
+    def has_holes(self) -> Mask:
+        return np.isin(np.arange(len(self.bounds)), [*self.holes])
+
+    @cached_property
     def is_confined(self) -> Mask:
-        return self.is_ranged | np.isin(np.arange(len(self.bounds)), [*self.allowed])
+        is_listed = np.isin(np.arange(len(self.bounds)), [*self.allowed])
+        return self.is_ranged | self.has_holes | is_listed
 
     @property
     def is_empty(self) -> bool:
@@ -45,16 +54,27 @@ class Region:
             j: self.allowed.get(j, True) & other.allowed.get(j, codes)
             for j, codes in (self.allowed | other.allowed).items()
         }
-        return Region(np.column_stack([lower, upper]), allowed)
+        holes = {
+            j: _union(np.r_[self.holes.get(j, own), other.holes.get(j, own)])
+            for j, own in (self.holes | other.holes).items()
+        }
+        return Region(np.column_stack([lower, upper]), allowed, holes)
 
     def select(self, features: list[int]) -> Region:
         allowed = {features.index(j): codes for j, codes in self.allowed.items()}
-        return Region(self.bounds[features], allowed)
+        holes = {features.index(j): own for j, own in self.holes.items()}
+        return Region(self.bounds[features], allowed, holes)
 
     def excludes(self, X: Floats) -> Mask:
         """Which rows have a value outside it. A gap is not outside."""
         outside = (self.bounds[:, 0] > X) | (self.bounds[:, 1] < X)
-        return outside.any(axis=1) | self.forbids(X)
+        return outside.any(axis=1) | self.forbids(X) | self.in_holes(X)
+
+    def in_holes(self, X: Floats) -> Mask:
+        inside = np.zeros(len(X), dtype=bool)
+        for j, holes in self.holes.items():
+            inside |= np.searchsorted(holes.ravel(), X[:, j]) % 2 == 1
+        return inside
 
     def forbids(self, X: Floats) -> Mask:
         """The same, for the categories alone."""
@@ -62,3 +82,9 @@ class Region:
         for j, codes in self.allowed.items():
             outside |= ~np.isin(X[:, j], np.flatnonzero(codes)) & ~np.isnan(X[:, j])
         return outside
+
+
+def _union(intervals: Floats) -> Floats:
+    lows, highs = np.sort(intervals, axis=0).T
+    is_apart = lows[1:] > highs[:-1]
+    return np.c_[lows[np.r_[True, is_apart]], highs[np.r_[is_apart, True]]]

@@ -13,6 +13,7 @@ from skpartition._persistence import require, require_array, stored
 from skpartition._typing import Floats, Integers, Mask
 
 from ...model import DensityModel
+from ..atoms import Atoms
 from .laws import COUNTED_DRAWS, STRAY_DRAWS, Laws
 from .masses import log_mass, share_of_box
 from .query import Query
@@ -60,6 +61,9 @@ class View:
     @property
     def feature_importances(self) -> Floats:
         return self.joint.importances_of(self.kept)
+
+    def atoms(self, k: int) -> Atoms | None:
+        return self.joint.atoms(self.kept[k])
 
     @property
     def is_conditional(self) -> bool:
@@ -182,11 +186,15 @@ class View:
     def sample(self, n_samples: int, rng: np.random.Generator) -> Floats:
         return self._draw(n_samples, rng)[:, self.kept]
 
-    def sample_as_recorded(self, n_samples: int, rng: np.random.Generator) -> Floats:
+    def sample_as_recorded(
+        self, n_samples: int, rng: np.random.Generator, is_complete: bool
+    ) -> Floats:
+        known = ~np.isnan(self.given[0])
+        may_miss = None if is_complete else ~(known | self.region.is_confined)
         X, pending = np.empty((n_samples, self.joint.n_features)), np.arange(n_samples)
         for _ in range(MAX_REDRAWS):
             draws = self._draw(len(pending), rng)
-            rows, valid = self.joint.record(draws, ~np.isnan(self.given[0]), rng)
+            rows, valid = self.joint.record(draws, known, rng, may_miss)
             # A region may hold no value that was recorded, and then the draw stands.
             is_outside = self.excludes(rows)
             X[pending] = np.where(is_outside[:, None], draws, rows)
@@ -205,10 +213,12 @@ class View:
     def _sampler(self) -> Sampler:
         return Sampler.of(self.query, self.given)
 
-    def probability(
-        self, lower: Floats, upper: Floats, allowed: dict[int, Mask] | None = None
-    ) -> float:
-        box = self._within(Region(np.column_stack([lower, upper]), allowed or {}))
+    def probability(self, lower: Floats, upper: Floats) -> float:
+        return self.mass(Region(np.column_stack([lower, upper])))
+
+    def mass(self, region: Region) -> float:
+        """The probability of a region of its own features."""
+        box = self._within(region)
         if box.is_empty:
             return 0.0
         if self.n_features > 1:
@@ -219,7 +229,10 @@ class View:
         turns, ends = np.zeros(2), box.bounds[j]
         if cycles and cycles.periods[j] and box.is_ranged[j]:
             turns, ends = np.divmod(ends, cycles.periods[j])
-        return float(np.clip(np.diff(turns + self.cdf(ends))[0], 0, 1))
+        mass = np.diff(turns + self.cdf(ends))[0]
+        if j in box.holes:
+            mass -= np.diff(self.cdf(box.holes[j].clip(*ends).ravel()))[::2].sum()
+        return float(np.clip(mass, 0, 1))
 
     def _within(self, box: Region) -> Region:
         """The part of this view's region that is in a box of its own features."""
@@ -228,7 +241,8 @@ class View:
         if self.joint.cycles:
             bounds = self.joint.cycles.arcs(bounds, self.region.bounds)
         allowed = {int(self.kept[k]): codes for k, codes in box.allowed.items()}
-        inner = self.region & Region(bounds, allowed)
+        holes = {int(self.kept[k]): own for k, own in box.holes.items()}
+        inner = self.region & Region(bounds, allowed, holes)
         supported = inner & Region(self.joint.warp.bounds)
         return supported if supported.is_empty else inner
 

@@ -28,7 +28,7 @@ from .design import BENDS, Basis, Design, category_basis, number_basis
 from .losses import OddsLoss, ShapeLoss, bounded_logit
 from .predictor import Target
 from .regressor import Regressor
-from .scored import MAX_CLASS_VALUES, Scored
+from .scored import MAX_CLASS_VALUES, Scored, chance_evidence
 
 # The cost of a partition grows with its classes and with the columns that it may cut,
 # which are those that the target most depends on. Linear terms have neither limit.
@@ -113,7 +113,9 @@ class Corrector:
             for blank in blanks
         ]
         corrected = self._correct_all(rows, blanks)
-        if not laws and max(own.evidence for own in corrected) < rows.chance_evidence:
+        if not laws and max(own.evidence for own in corrected) < chance_evidence(
+            len(order)
+        ):
             return [], gains
         kept = []
         for correction, gain, _ in corrected:

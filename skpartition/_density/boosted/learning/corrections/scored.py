@@ -18,6 +18,11 @@ MIN_HELD_OUT = 20  # and one for each column, to vouch for any correction
 FALSE_RATE = 0.1  # bounds the chance that any column keeps an idle correction
 
 
+def chance_evidence(n_tests: int) -> float:
+    """In nats. By chance a likelihood ratio passes k at most once in k (Ville)."""
+    return float(np.log(n_tests / FALSE_RATE))
+
+
 @dataclass(frozen=True, eq=False)
 class Scored:
     """The held-out rows come first. They go through a stand-in for the warp, which has
@@ -62,14 +67,10 @@ class Scored:
         counts = map(np.count_nonzero, np.split(self.known[:, j], [self.n_held]))
         return bool(min(counts) >= max(MIN_HELD_OUT, self.Z.shape[1]))
 
-    @property
-    def chance_evidence(self) -> float:
-        """By chance a likelihood ratio passes k at most once in k (Ville)."""
-        return float(np.log(self.Z.shape[1] / FALSE_RATE))
-
     def chance_gain(self, j: int) -> float:
-        """That evidence, for each held-out observation."""
-        return self.chance_evidence / self.weights_of(j)[: self.n_held].sum()
+        """The evidence that chance might give, for each held-out observation."""
+        weight = self.weights_of(j)[: self.n_held].sum()
+        return chance_evidence(self.Z.shape[1]) / weight
 
     def to_cube(
         self, warp: Warp, stand_in: Warp, n_jobs: int | None
