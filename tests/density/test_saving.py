@@ -76,9 +76,7 @@ def model(request):
 def test_every_released_format_still_loads():
     for model, queries, (scores, mass) in saved_cases():
         new_scores, new_mass = answers(model, queries)
-        # A view with no closed form scores by draws, to the manual's error.
-        is_drawn = getattr(model._model, "needs_draws", False)
-        assert_allclose(new_scores, scores, atol=0.05 if is_drawn else 1e-7)
+        assert_allclose(new_scores, scores, atol=1e-7)
         assert new_mass == pytest.approx(mass, abs=2e-3)
 
 

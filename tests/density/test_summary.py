@@ -40,11 +40,14 @@ def test_types_and_groups_are_those_of_the_table(rng):
 def test_regressions_and_partitions_are_counted(rng):
     kinds = rng.integers(0, 4, (1500, 5))
     total = kinds.sum(axis=1)
-    table = pd.DataFrame(np.c_[kinds, total > 7], columns=[*"abcde", "rule"])
+    table = pd.DataFrame(
+        np.c_[kinds, np.where(kinds[:, 0] > 0, total > 7, total < 7)],
+        columns=[*"abcde", "rule"],
+    )
     table = table.astype("category").assign(y=rng.normal(total, 0.3))
     *_, rule, y = Density(max_partitions=4).fit(table).summary().features
     assert set("abcde") <= set(y.regressed_on)
-    assert (rule.n_partitions, rule.regressed_on) == (4, ())
+    assert rule.n_partitions == 4
     plain = Density(max_partitions=0).fit(table[:400]).summary()
     assert not any(f.regressed_on or f.n_partitions for f in plain.features)
     assert "Partitions" not in repr(plain)

@@ -123,7 +123,7 @@ class BoostedModel:
         return self.draws_at(self.query.points(TYPICAL_DRAWS))
 
     def draws_at(self, points: Points) -> Floats:
-        return self._rows_at(points.noise, points.picks[:-2].T, monotone=True)
+        return self._rows_at(points.noise, points.picks[:-1].T, monotone=True)
 
     def record(
         self,

@@ -39,3 +39,30 @@ class Regression:
             and 0 < self.share <= 1,
             "a regression is not a distribution",
         )
+
+    @property
+    def deviation(self) -> float:
+        """Of the noise, as the height of its peak shows it."""
+        return float(1 / (self.noise[0] @ (1 / self.noise[2])))
+
+    def sharpness(self, j: int) -> float:
+        """The range of feature j's effect, in deviations of the noise."""
+        effects = zip(self.features[1:], self.curves[1:], strict=True)
+        return sum(float(np.ptp(c[1])) for k, c in effects if k == j) / self.deviation
+
+    def solve(self, Z: Floats, j: int, errors: Floats) -> Floats:
+        """(n_rows, n_errors): the first scores of feature j that leave these errors, in
+        deviations. It is NaN where there is none, or another value is missing.
+        """
+        own, *effects = (
+            np.interp(Z[:, k], *curve)
+            for k, curve in zip(self.features, self.curves, strict=True)
+            if k != j
+        )
+        knots, values = self.curves[self.features.index(j)]
+        wanted = (own - sum(effects))[:, None] - self.deviation * errors
+        is_above = values > wanted[..., None]
+        crosses = is_above[..., 1:] != is_above[..., :-1]
+        k = crosses.argmax(axis=2)
+        rises = np.where(crosses.any(axis=2), values[k + 1] - values[k], np.nan)
+        return knots[k] + (wanted - values[k]) / rises * (knots[k + 1] - knots[k])

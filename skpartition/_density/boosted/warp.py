@@ -13,6 +13,7 @@ from .correction import Correction
 from .mixture import Mixture
 from .spline import Spline
 
+DIVERGENCE_DRAWS = 256
 CHUNK_ROWS = 8192  # about a millisecond of work, even with a small mixture
 
 
@@ -55,6 +56,16 @@ class Warp:
         changed = self.is_corrected.copy()
         changed[[m.modelled[0] for m in self.mixtures if m.n_given]] = True
         return changed
+
+    @cached_property
+    def divergences(self) -> Floats:
+        """Each column's mean KL divergence from its mixture's conditional, by draws."""
+        if not self.is_corrected.any():
+            return np.zeros(len(self.splines))
+        U = np.random.default_rng(0).random((DIVERGENCE_DRAWS, len(self.splines)))
+        Z = np.full(U.shape, np.nan)
+        self.fill_in_order(Z, U)
+        return self.log_ratios(Z, np.ones(Z.shape, bool)).mean(axis=0).clip(0)
 
     @cached_property
     def pairs(self) -> list[int]:

@@ -36,6 +36,7 @@ from .spreading import Spreader
 MIN_ROWS_TO_BOOST = 200  # a tenth of fewer could not vouch for any partition
 DEPENDENCE_VALUES = 200_000  # the pairwise tests cost rows times features squared
 NEGLIGIBLE_GAPS = 0.02  # a share too small to bias a margin
+AMPLE_SURPLUS = 4
 RELATION_WIDTH = 3e-4  # given to an exact linear relation, which has no density
 MIN_BOXES_GAIN = 0.05  # nats a row; a few odd rows do not make a density of boxes
 BOXES_HANDICAP = 10.0  # nats, since boxes look wrong unless they are right
@@ -165,8 +166,10 @@ class Learner:
             if trials.n_categories[order].any():
                 order = sorted(order, key=trials.precedence)
             layout = order, trials.n_categories[order] > 0, given
-            fits = merged(pooled(part.blend), self.rng), pooled(stand_in)
-            pairs.append(tuple(to_mixture(fit, *layout) for fit in fits))
+            fit = merged(pooled(part.blend), self.rng)
+            # A fit to far more rows than the sample has not overfitted the sample.
+            fits = fit, fit if data.surplus > AMPLE_SURPLUS else pooled(stand_in)
+            pairs.append(tuple(to_mixture(own, *layout) for own in fits))
         return pairs
 
     def _fit_warps(

@@ -14,6 +14,9 @@ from .query import Query
 
 N_CELLS = 18
 REACH = 5.5  # the normal score of the outermost cells' edges
+# A regression this many nats from its mixture has a peak that the cells could miss.
+PINNING_DIVERGENCE, MAX_PINS = 0.7, 3
+PEAK = np.array([-3.5, -1.2, 1.2, 3.5])  # its cells' edges, in deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,7 @@ class Base:
     spline: Spline
     support: Floats  # (low, high), by the model's bounds and the region
     jumps: Floats  # where a correction's classes meet, and at the region's holes
+    peaks: Floats  # (n_rows, any): around where a later regression pins the number
     Z: Floats  # the rows' scores, with a gap for the number
 
     @classmethod
@@ -49,17 +53,30 @@ class Base:
             *support
         )
         Z = query.warp.to_scores(X)[0]
-        return cls(completers, choices, spline, support, jumps, Z)
+        pins = [
+            c.regression
+            for c in query.warp.corrections
+            if c.regression and query.warp.divergences[c.column] > PINNING_DIVERGENCE
+        ]
+        pins = sorted(
+            (r for r in pins if r.sharpness(j)), key=lambda r: -r.sharpness(j)
+        )
+        peaks = np.hstack([Z[:, :0], *(r.solve(Z, j, PEAK) for r in pins[:MAX_PINS])])
+        peaks = spline.inverse(np.nan_to_num(peaks).ravel()).reshape(peaks.shape)
+        return cls(completers, choices, spline, support, jumps, peaks.clip(*support), Z)
 
     def edges(self) -> Floats:
-        """Levels that are even in the normal score, and those of the jumps."""
-        levels = self.levels(np.tile(np.r_[self.support, self.jumps], (len(self.Z), 1)))
+        """Levels that are even in the normal score, and those of jumps and peaks."""
+        fixed = np.tile(np.r_[self.support, self.jumps], (len(self.Z), 1))
+        levels = self.levels(np.hstack([fixed, self.peaks]))
         shares = ndtr(np.linspace(-REACH, REACH, N_CELLS - 1))
         grid = levels[:, :1] + np.diff(levels[:, :2]) * shares
         return np.sort(np.hstack([levels, grid]), axis=1)
 
     def __getitem__(self, rows: slice | Integers) -> Self:
-        return replace(self, choices=self.choices[rows], Z=self.Z[rows])
+        return replace(
+            self, choices=self.choices[rows], peaks=self.peaks[rows], Z=self.Z[rows]
+        )
 
     def _ask(self, law: Law, values: Floats) -> Floats:
         answers = np.empty(values.shape)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -32,16 +32,26 @@ class Points:
 
     @cached_property
     def picks(self) -> Floats:
-        """(n_picks, n_points): they choose each mixture's component, a proposal
-        and a lap.
+        """(n_picks, n_points): they choose each mixture's component. The leading digit
+        of the last chooses a proposal, and its other digits a lap.
         """
         return self.U[:, self.n_features :].T.copy()
+
+
+class _OwnChild(np.random.SeedSequence):
+    def spawn(self, n_children: int) -> list[Self]:
+        return [self] * n_children
+
+
+def _sobol(n_dimensions: int) -> qmc.Sobol:
+    """SciPy scrambles with a child of ``rng``. Saved models' answers need seed 0."""
+    return qmc.Sobol(n_dimensions, bits=BITS, rng=np.random.default_rng(_OwnChild(0)))
 
 
 @lru_cache(maxsize=16)
 def fixed_points(n_features: int, n_picks: int, size: int) -> Points:
     """Every row gets the same, so that its answer does not depend on other rows."""
-    U = qmc.Sobol(n_features + n_picks, bits=BITS, rng=0).random(size)
+    U = _sobol(n_features + n_picks).random(size)
     return Points(U + 2.0 ** -(BITS + 1), n_features)
 
 
@@ -55,7 +65,7 @@ def estimates(
     terms: Callable[[Points], tuple[Floats, Floats]], n_features: int, n_picks: int
 ) -> Iterator[SampledMean]:
     """The ratio of two terms' means, on twice as many Sobol' points each time."""
-    sequence = qmc.Sobol(n_features + n_picks, bits=BITS, rng=0)
+    sequence = _sobol(n_features + n_picks)
     shifts = np.random.default_rng(0).integers(
         2**BITS, size=(N_REPLICATES, 1, sequence.d)
     )

@@ -5,8 +5,8 @@ the model differ from them, the unknown columns are drawn from the mixtures give
 known ones, and each draw is weighed by that difference. The weights' mean is the
 density of what is known, and the weighted draws are the law of the rest.
 
-The mixtures are a poor proposal just where a correction is strong. So half of the draws
-are made *in order* from the model itself, and the balance heuristic of multiple
+The mixtures are a poor proposal just where a correction is strong. There, half of the
+draws are made *in order* from the model itself, and the balance heuristic of multiple
 importance sampling weighs each draw by the two proposals together.
 """
 
@@ -31,6 +31,8 @@ from .region import Region
 
 FEW_DRAWS, MANY_DRAWS = 32, 256
 N_SLOTS, SLOT_DRAWS = 128, 16
+# Nats by which the gaps' own corrections may differ from the mixtures that draw them.
+MAX_DIVERGENCE = 0.5
 MAX_ERROR = 0.02  # the standard error, in nats, at which few draws are enough
 
 
@@ -49,7 +51,7 @@ class Query:
 
     @property
     def n_picks(self) -> int:
-        return len(self.warp.mixtures) + 2
+        return len(self.warp.mixtures) + 1
 
     def points(self, size: int) -> Points:
         return fixed_points(self.n_features, self.n_picks, size)
@@ -168,7 +170,7 @@ class Query:
         Weighted, the ``wanted`` columns follow the model, given the known ones.
         """
         draws = np.zeros((len(X), n_draws, self.n_features))
-        total, level = np.full(draws.shape[:2], -np.inf), points.picks[-1]
+        total, level = np.full(draws.shape[:2], -np.inf), 2 * points.picks[-1] % 1
         level = np.resize(level, total.shape)
         for Z, log_weights in self._laps(X, points, n_draws, wanted):
             # Each lap replaces the ones before it, with its share of the weight.
@@ -238,14 +240,14 @@ class Query:
         n_draws, varies = len(Z) // len(gaps), self._follows(gaps)
         by_mixtures = self._complete(Z, points, limits)
         drawn = gaps & matters
-        is_mixed = (drawn & self.warp.is_corrected).any(axis=1)
+        is_mixed = drawn @ self.warp.divergences > MAX_DIVERGENCE
         if n_draws == 1 or self.flow.trees or not is_mixed.any():
             return by_mixtures + self._log_ratios(Z, varies, matters)
 
         def each(array: np.ndarray) -> np.ndarray:
             return array.repeat(n_draws, axis=0)
 
-        in_order = (np.resize(points.picks[-2], len(Z)) < 0.5) & each(is_mixed)
+        in_order = (np.resize(points.picks[-1], len(Z)) < 0.5) & each(is_mixed)
         Z[each(drawn) & in_order[:, None]] = np.nan
         U = np.resize(points.U[:, : self.n_features], Z.shape)
         terms, ratios = self.warp.conditionals(Z, each(matters & varies), U)

@@ -46,7 +46,7 @@ class Sampler:
         Z, log_weights = self._draw(points)
         weights = relative_weights(log_weights)
         weights *= kish_size(weights) / weights.sum()
-        return self.query.finish(self.row, Z, points.U[:, -d - 2 : -2]), weights
+        return self.query.finish(self.row, Z, points.U[:, -d - 1 : -1]), weights
 
     def _draw(self, points: Points) -> tuple[Floats, Floats]:
         wanted = self.query.must_weigh_all

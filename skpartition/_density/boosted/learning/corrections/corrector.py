@@ -14,7 +14,7 @@ from scipy.special import expit
 
 from skpartition._parallel import ordered_map
 from skpartition._partition.forest import Binning
-from skpartition._typing import Floats
+from skpartition._typing import Floats, Mask
 
 from ...correction import SHAPE_LIMITS, Correction
 from ...spline import Spline
@@ -113,8 +113,11 @@ class Corrector:
             for blank in blanks
         ]
         corrected = self._correct_all(rows, blanks)
-        if not laws and max(own.evidence for own in corrected) < chance_evidence(
-            len(order)
+        # Where a link is already proven, no allowance is due for the other columns.
+        is_linked = ((self.dependence.strength > 0) & self._is_approximate).any(axis=1)
+        if not laws and all(
+            evidence < chance_evidence(1 if is_linked[own.column] else len(order))
+            for own, _, evidence in corrected
         ):
             return [], gains
         kept = []
@@ -133,6 +136,14 @@ class Corrector:
         return list(
             map(class_edges, self.data.features, self.warp.splines, strict=True)
         )
+
+    @cached_property
+    def _is_approximate(self) -> Mask:
+        """(n_features, n_features): all pairs but those of two smooth numbers, whose
+        covariance a mixture has in full.
+        """
+        has_classes = np.array([len(edges) > 0 for edges in self._edges])
+        return has_classes | has_classes[:, None]
 
     def _predictors(self, j: int) -> list[int]:
         earlier = self.warp.order[: self.warp.order.index(j)]
@@ -165,8 +176,6 @@ class Corrector:
         ]
         binning = Binning.of(rows.Z, cuts)
 
-        is_smooth = np.array([not len(edges) for edges in self._edges])
-
         def correct(number: int) -> Corrected:
             j = blanks[number].column
             known, booster = rows.known[:, j], None
@@ -185,8 +194,7 @@ class Corrector:
                     seeds[number],
                     report,
                 )
-            # A mixture has the covariance of two smooth numbers in full already.
-            protected = related & ~(is_smooth & is_smooth[j])
+            protected = related & self._is_approximate[j]
             target = Target(
                 design.before(j, known),
                 weights,

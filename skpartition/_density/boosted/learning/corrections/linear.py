@@ -110,8 +110,8 @@ def _clearest(scores: Floats, information: Floats, owners: Integers) -> float:
     """
     sizes, information = np.abs(scores), information + 1e-9
     deviances = 2 * ((information + sizes) * np.log1p(sizes / information) - sizes)
-    totals = np.bincount(owners + 1, deviances.sum(axis=1))
-    counts = np.bincount(owners + 1) * scores.shape[1]
-    together = chdtrc(counts[counts > 0], totals[counts > 0])
-    least = min(together.min() * len(together), chdtrc(1, deviances.max()) * sizes.size)
+    columns = np.unique(owners, return_inverse=True)[1]
+    totals = np.bincount(columns, deviances.sum(axis=1))
+    together = chdtrc(np.bincount(columns) * scores.shape[1], totals)
+    least = min(together.min() * len(totals), chdtrc(1, deviances.max()) * sizes.size)
     return -float(np.log(least + 1e-300))
