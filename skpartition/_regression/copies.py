@@ -23,6 +23,8 @@ class Copies:
     coarse: bool  # whether x and y take so few values that rows coincide by chance
     # That, or x decides a y of few values. No x then has a second y to show it by.
     are_observations: bool
+    # The rows are distinct, and most have one with the same x and the next value of y.
+    is_contingency_table: bool
 
 
 def find_copies(X: Floats, y: Floats, weights: Floats) -> Copies:
@@ -45,8 +47,17 @@ def find_copies(X: Floats, y: Floats, weights: Floats) -> Copies:
     recurring = shares @ ((np.bincount(site)[site] > 1) & (sizes[value] > 1))
     coarse = bool(recurring > RECURRING_SHARE * (1 - discreteness))
     is_tally = len(order) >= TALLY_REPEATS * len(starts) and len(sizes) <= TALLY_VALUES
+    is_next = (np.diff(site) == 0) & (np.diff(value) == 1)
+    adjacent = np.mean(np.append(is_next, False) | np.append(False, is_next))
     return Copies(
-        order, starts, totals, unit, float(discreteness), coarse, coarse or is_tally
+        order,
+        starts,
+        totals,
+        unit,
+        float(discreteness),
+        coarse,
+        coarse or is_tally,
+        coarse and len(starts) == len(order) and bool(adjacent > 0.5),
     )
 
 

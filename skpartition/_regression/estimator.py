@@ -23,10 +23,10 @@ from . import link as links
 from .curve import Curve
 from .effects import Effects, Surface
 from .learn import fit_default
+from .migrations import migrate
 from .model import Model, importances
 from .paper.additive import fit_paper_model
 from .settings import check_design_cdfs, check_interactions, check_settings
-from .spread import Scatter
 
 MAX_COEFFICIENTS = 5000  # features and categories; the joint solve is cubic in them
 ROWS_AT_ONCE = 2**15  # of a query, on one thread
@@ -63,8 +63,9 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         neighbouring errors agree, in the order of x, or of the rows if there are
         several features. A number is the known deviation of a row of weight 1.
     link : {"auto", "identity", "log", "logit"}, default="auto"
-        The scale on which the terms add up. "auto" is logit for 0/1 labels, and log for
-        non-negative y where that clearly predicts better.
+        The scale on which the terms add up. "auto" is logit for 0/1 labels. It is logit
+        for proportions, or log for non-negative y, where that predicts better, and on
+        any link it keeps predictions at least 0, or at most 1, if every y is.
     outliers : {"auto", "keep", "ignore"}, default="auto"
         "auto" sets aside only isolated wild values: a tail that recurs is part of the
         mean. "keep" sets none aside, and "ignore" resists even many.
@@ -169,7 +170,8 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         y : array-like of shape (n_samples,)
             Their responses.
         sample_weight : array-like of shape (n_samples,), default=None
-            The precision of each row, relative to the others'. 0 removes a row.
+            The precision of each row, relative to the others'. 0 removes a row. The
+            cells of a contingency table count as often as their weights say.
 
         Returns
         -------
@@ -258,16 +260,20 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         if not hasattr(self, "components_"):
             check_is_fitted(self, "components_")
         if not return_std and (sums := self._plain_sums(X)) is not None:
-            return sums if self.link_ == "identity" else links.to_mean(self.link_, sums)
+            return self._bounded(links.to_mean(self.link_, sums))
         if is_dask(X):
             predict = partial(copy.copy(self).predict, return_std=return_std)
             return map_rows(predict, X, 2 if return_std else 1)
         rows = self._read(X)
         mean = links.to_mean(self.link_, self._in_chunks(self._sums, rows))
         if not return_std:
-            return mean
+            return self._bounded(mean)
         std = self._in_chunks(self._std, rows)
-        return mean, links.mean_deviation(self.link_, mean, std)
+        return self._bounded(mean), links.mean_deviation(self.link_, mean, std)
+
+    def _bounded(self, mean: Floats) -> Floats:
+        bounds = self._scatter.bounds
+        return mean if bounds == links.RANGES[self.link_] else mean.clip(*bounds)
 
     def predict_interval(self, X: ArrayLike, coverage: float = 0.95) -> Floats:
         """An interval for a new y, which follows the noise's local size and its skew.
@@ -305,8 +311,7 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         mean = links.to_mean(self.link_, sums)
         std = links.mean_deviation(self.link_, mean, self._std(rows))
         noise = self._scatter.deviation(rows, sums, mean)
-        interval = self._scatter.interval(mean, std, noise, coverage)
-        return interval.clip(*links.RANGES[self.link_])
+        return self._scatter.interval(mean, std, noise, coverage, 1.0)
 
     def _read(self, X: Any) -> Floats:
         is_read = (
@@ -347,30 +352,7 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         return reduce(np.hypot, (part.evaluate_std(x) for part, x in parts))
 
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
-        """Format 1 held plain sums of curves, with no joint band and normal noise."""
-        state = type(self)().get_params() | state
-        if version == 1 and "components_" in state:
-            n_features = state["n_features_in_"]
-            labels = state.get("feature_names_in_", range(n_features))
-            sizes = np.array(
-                [np.ptp(curve["values"]) for curve in state["components_"]]
-            )
-            variances = np.array(
-                [
-                    np.var(curve["values"] / (sizes.max() or 1))
-                    for curve in state["components_"]
-                ]
-            )
-            state |= {
-                "link_": "identity",
-                "_outliers": (0, np.zeros(0, np.intp)),
-                "feature_importances_": variances / (variances.sum() or 1),
-                "_schema": Schema.of_numbers(labels),
-                "_surfaces": [],
-                "_band": None,
-                "_scatter": Scatter(state["noise_std_"]),
-            }
-        return state
+        return migrate(type(self)().get_params() | state, version)
 
     def _check_state(self) -> None:
         if hasattr(self, "components_"):

@@ -4,9 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
-from .._columns import Schema
 from .._parallel import ordered_map
 from .._typing import Floats
 from . import link as links
@@ -14,12 +12,13 @@ from . import outliers
 from .joint import AnyEquations, in_use, solve_and_learn
 from .noise import Noise, Residuals
 from .noise_shape import NoiseShape
+from .objective import step_length
 from .observations import ObservedRows
 from .posterior import Posterior
 from .settings import Settings
-from .terms.category import category_term
 from .terms.curve import LEAST_SITES_FOR_DETAIL, CurveFit
 from .terms.priors import Prior
+from .terms.smooth import SmoothTerm
 from .terms.term import (
     Term,
     design_sums,
@@ -30,28 +29,17 @@ from .terms.term import (
 )
 
 MOST_ROUNDS = 12
-LEAST_ROWS_FOR_THREADS = 2000  # with fewer, Python itself takes most of the time
-MEAN_STEPS = 100  # damped ones, which are short on a flat link
+NEWTON_STEPS = 50  # far more than are needed
 PRIOR_STEPS = 8  # in a round
 STILL = 0.1  # a round's squared change to the fit, over the variance of the fit
-STILL_ON_LINK = 0.03  # and the drift of the sums, which a steep link would hide
 # The relative change of the weights, which must be smaller if a single round is to do.
 ROUGHLY, CLOSELY = 0.25, 0.12
-# Bends for each column: a share of the first number, within the next two, and fewer
-# where the columns are many or the rows few.
-ALL_BENDS, USUAL_BENDS, MOST_BENDS, WIDE_BENDS, LEAST_BENDS = 200, 10, 48, 600, 3
 # A mean squared change of the standardised residuals, too small to show a new step
 SAME_RESIDUALS = 0.05
 UNSEEN_NOISE = 0.05  # of the variance of y, where two rows cannot show it
-# Ties to the last fit, as shares of the largest precision. Each is tried in turn while
-# the squared error grows by the factor.
-DAMPINGS, WORSE = (0.0, 1e-3, 0.03, 1.0), 1.5
 LEAST_FREEDOM = 1e-3  # of a row, since its held-out error is its residual over that
-MISS_FREEDOM = 0.5  # of a miss of the neighbours, since the next one shares its rows
 INTERCEPT_VARIANCE = 1e6  # all but flat, where that of y is 1
 FARTHEST = 1e50  # in deviations of y; only a wild value lies beyond
-LONGEST_STEP = 100.0  # in logits; a sure but wrong row would ask for 160,000
-STEEPEST = 12.0  # the farthest sum from which a link takes a step of Newton's method
 
 
 class Fit:
@@ -65,35 +53,35 @@ class Fit:
     def __init__(
         self,
         data: ObservedRows,
-        schema: Schema,
+        main_effects: list[Term],
         design_cdfs: list[Any],
         settings: Settings,
         link: str,
     ) -> None:
         self.data, self.settings, self.link = data, settings, link
-        self.n_jobs = settings.n_jobs if len(data.y) > LEAST_ROWS_FOR_THREADS else 1
+        self.n_jobs = settings.n_jobs
         self.is_labels = link == "logit" and not np.any(data.y % 1)
         self.variance_link = link if link == "logit" or settings.varying else "identity"
         policy = "keep" if self.is_labels else settings.outliers
-        aside = outliers.plainly_wild(data.y, policy)
+        # The model begins as a constant, so these are its first held-out errors.
+        middle = np.partition(data.y, len(data.y) // 2)[len(data.y) // 2]
+        aside = outliers.find_outliers(data.y / 4 - middle / 4, policy, data.X)
         self.centre, self.scale = links.units(link, data.y[~aside])
         with np.errstate(over="ignore"):
             self.y = (data.y / self.scale - self.centre / self.scale).clip(
                 -FARTHEST, FARTHEST
             )
+            support = np.array(links.support(settings.link, data.y))
+            self.bounds = support / self.scale - self.centre / self.scale
 
-        order, n_bends = _strongest_first(data.X, data.y), _count_bends(*data.X.shape)
-        self.curves = ordered_map(
-            lambda j: CurveFit(data.X, j, schema.periods[j], design_cdfs[j], n_bends),
-            [j for j in order if not schema.n_categories[j]],
-            # A caller's G need not be safe on several threads.
-            self.n_jobs if all(cdf is None for cdf in design_cdfs) else 1,
-        )
-        self.categories = [
-            category_term(data.X, j, schema.n_categories[j])
-            for j in order
-            if schema.n_categories[j]
-        ]
+        self.curves: list[CurveFit] = []
+        self.categories: list[Term] = []
+        for term in map(Term.copy, main_effects):
+            if isinstance(term, SmoothTerm):
+                design_cdf = design_cdfs[term.layout.feature]
+                self.curves.append(CurveFit(data.X, term, design_cdf))
+            else:
+                self.categories.append(term)
         self.pairs: list[Term] = []
         self.searched: Floats | float = np.inf  # the residuals that all curves last saw
         self.intercept_prior = Prior(np.full(1, INTERCEPT_VARIANCE))
@@ -112,18 +100,17 @@ class Fit:
         self.noise = Noise(
             data,
             self.y,
-            aside,
             known,
             shape,
             settings.correlated,
             policy,
             self.is_labels and not settings.sigma,
         )
+        self.noise.set_aside(aside, self.y - mean)
 
         low, high = links.RANGES[link]
         start = np.where(aside, mean, (self.y + mean) / 2).clip(low + 1e-6, high - 1e-6)
         self.sums = links.from_mean(link, start)
-        self.highest = np.log1p(self.y[~aside].max()) + 1 if link == "log" else STEEPEST
 
     @property
     def columns(self) -> dict[int, list[Term]]:
@@ -140,54 +127,58 @@ class Fit:
         terms = self.terms
         return dict(zip(terms, spans([term.basis for term in terms]), strict=True))
 
+    @property
+    def has_detail(self) -> bool:
+        return any(curve.detail for curve in self.curves)
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether y is one feature's function plus independent noise."""
+        is_plain = self.link == "identity" and not self.settings.correlated
+        return is_plain and len(self.columns) == 1
+
     def means(self) -> Floats:
-        """The fitted means, held where a step of Newton's method from them is safe."""
-        if self.link == "identity":
-            return self.sums
-        return links.to_mean(self.link, self.sums.clip(-STEEPEST, self.highest))
+        return links.to_mean(self.link, self.sums)
 
     def base(self) -> Floats:
         """The variance that the link implies at each row, of shape (n,)."""
-        return links.slope(self.variance_link, self.means())
+        return links.working_slope(self.variance_link, self.means())
 
     def linearise(self) -> tuple[Floats, Floats, Floats]:
-        """The working response and its two precisions, each of shape (n,), on the scale
-        of the link. The second distrusts no row."""
+        """The working residuals and their two precisions, each of shape (n,), on the
+        scale of the link. The second distrusts no row."""
         means = self.means()
-        slope = links.slope(self.link, means)
+        slope = links.working_slope(self.link, means)
         precision, nominal = self.noise.precisions(self.base())
-        steps = np.where(self.noise.aside, 0, self.y - means) / slope
-        curvature = slope**2
-        if self.link == "logit":
-            # A shorter step with more weight pulls as hard, and no curve can chase it.
-            excess = np.maximum(np.abs(steps) / LONGEST_STEP, 1)
-            steps, curvature = steps / excess, curvature * excess
-        return (
-            links.from_mean(self.link, means) + steps,
-            precision * curvature,
-            nominal * curvature,
-        )
+        return (self.y - means) / slope, precision * slope**2, nominal * slope**2
+
+    def _move(self, change: Floats, precision: Floats) -> float:
+        """Follow a proposal while it lowers the objective, and return that share."""
+        length = step_length(self.link, self.sums, change, precision)
+        self.sums = self.sums + length * change
+        return length
 
     def start(self) -> None:
         """Settle the smooth terms and the noise. Loud noise that was once fitted as
         steps or detail would never be recognised."""
         is_alone = len(self.columns) == 1
-        is_direct = (
-            is_alone and self.link == "identity" and not self.settings.correlated
-        )
         for _ in range(MOST_ROUNDS):
             is_still, _, moved = self._round(False, not is_alone)
-            if is_direct or (is_still and moved < ROUGHLY):
+            if self.is_direct or (is_still and moved < ROUGHLY):
                 break
+
+    def complete(self, most_rounds: int) -> None:
+        """Go on from the smooth terms to change points and detail."""
         del self.residuals
         self._merge_sites()
-        if is_direct and not (self.noise.is_known or self.data.is_discrete):
+        if self.is_direct and not (self.noise.is_known or self.data.is_discrete):
             self._read_noise_locally()
+        self.run(most_rounds)
 
     def _merge_sites(self) -> None:
         if curves := [curve for curve in self.curves if curve.has_many_values]:
             residuals, nominal = self.linearise()[::2]
-            residuals -= self.sums
+            residuals *= ~self.noise.aside
             ordered_map(
                 lambda c: c.merge_sites(residuals, nominal), curves, self.n_jobs
             )
@@ -196,11 +187,11 @@ class Fit:
         """A lone column may be far from smooth, so neighbours tell the noise better."""
         if not self.curves or len(self.curves[0].x) < LEAST_SITES_FOR_DETAIL:
             return
-        z, sizes = self.curves[0].local_misses(
+        z = self.curves[0].local_misses(
             (self.y - self.sums) * ~self.noise.aside,
             1 / self.noise.variances(self.base()),
         )
-        self.noise.start_from(z, np.minimum(sizes, MISS_FREEDOM, out=sizes), self.sums)
+        self.noise.start_from(z)
 
     def run(self, most_rounds: int, with_curves: bool = True) -> None:
         for done in range(most_rounds):
@@ -217,13 +208,11 @@ class Fit:
         Each array of one value for each row is let go early, to spare memory.
         """
         vars(self).pop("residuals", None)
-        response, precision, nominal = self.linearise()
-        before = revised = self.sums
+        before = self.sums
         if with_curves:
-            revised = response - self._revise_curves(response, precision, nominal)
-        del nominal
-        self.solve(response, precision)
-        del response
+            self._revise_curves()
+        revised = self.sums
+        precision = self.descend()
         self._find_residuals(precision)
         still = self._is_still(before, precision), self._is_still(revised, precision)
         del before, revised, precision
@@ -236,31 +225,31 @@ class Fit:
         is least sure.
         """
         weights = self.data.weights * ~self.noise.aside
-        for _ in range(MEAN_STEPS):
-            means = links.to_mean(self.link, self.sums)
-            shortfall = weights @ (self.y - means)
-            if abs(shortfall) < 1e-10 * len(weights):
+        low, high = self.bounds
+
+        def shortfall(sums: Floats) -> float:
+            with np.errstate(over="ignore"):
+                means = links.to_mean(self.link, sums).clip(low, high)
+                return float(weights @ (self.y - means))
+
+        for _ in range(NEWTON_STEPS):
+            if abs(missing := shortfall(self.sums)) < 1e-10 * len(weights):
                 break
-            gradient = design_sums(
-                self.terms,
-                weights * links.slope(self.link, means),
-                self.n_jobs,
-            )
-            direction = self.posterior.times(gradient)
-            # A damped step of Newton's method, which a flat link cannot send far
-            damping = (
-                abs(shortfall) * np.abs(direction).max() * (self.link != "identity")
-            )
-            step = shortfall / (gradient @ direction + damping or np.inf)
-            self._set_coefficients(self.coefficients + step * direction)
+            means = self.means()
+            slopes = links.slope(self.link, means) * (means >= low) * (means <= high)
+            gradient = design_sums(self.terms, weights * slopes, self.n_jobs)
+            step = self.posterior.times(gradient)
+            step *= missing / (gradient @ step or np.inf)
+            start = self.coefficients
+            while abs(shortfall(sums := self._propose(start + step))) > abs(missing):
+                step /= 2
+            self.sums = sums
+        means = self.means()
         self.residuals = replace(self.residuals, means=means, values=self.y - means)
 
     def _is_still(self, before: Floats, precision: Floats) -> bool:
         change, freedom = self.sums - before, np.sum(1 - self.residuals.freedom)
-        drift = 0 if self.link == "identity" else np.median(change * np.sign(before))
-        return bool(
-            precision @ change**2 < STILL * (1 + freedom) and abs(drift) < STILL_ON_LINK
-        )
+        return bool(precision @ change**2 < STILL * (1 + freedom))
 
     def _refit_noise(self, fully: bool) -> float:
         """Returns the relative change in the pull of the rows on the fit."""
@@ -274,49 +263,52 @@ class Fit:
         pulls = larger * (self.residuals.values**2 + self.residuals.doubt)
         return float(np.sqrt(pulls @ changes / (pulls.sum() or 1)))
 
-    def _revise_curves(
-        self, response: Floats, precision: Floats, nominal: Floats
-    ) -> Floats:
-        """Returns the residuals that they then leave."""
+    def _revise_curves(self) -> None:
+        """Each curve in turn seeks change points and detail in what the fit leaves."""
         correlation = max(self.noise.correlation, 0)
         share = (1 - correlation) / (1 + correlation)  # of rows, that are independent
-        if correlation:
-            precision, nominal = precision * share, nominal * share
-        residuals = response - self.sums
         is_known = self.noise.is_known or self.settings.correlated
-        curves = self.curves
-        if len(curves) > 1:
-            z = residuals * np.sqrt(precision)
+        residuals, precision, nominal = self.linearise()
+        curves = [curve for curve in self.curves if curve.may_be_rough]
+        if len(self.curves) > 1:
+            z = residuals * np.sqrt(share * precision)
             if np.mean((z - self.searched) ** 2) < SAME_RESIDUALS:
                 curves = [curve for curve in curves if not curve.is_smooth]
             else:
                 self.searched = z
         for curve in curves:
-            curve.revise(residuals, precision, nominal, self.settings.taps, is_known)
-        return residuals
+            residuals[self.noise.aside] = 0  # a wavelet could follow any one row
+            earlier, taps = curve.detail, self.settings.taps
+            change = curve.revise(
+                residuals, share * precision, share * nominal, taps, is_known
+            )
+            curve.shorten(earlier, self._move(change, precision))
+            if self.link == "identity":
+                residuals -= change
+            else:
+                residuals, precision, nominal = self.linearise()
 
-    def solve(self, response: Floats, precision: Floats) -> None:
-        """The coefficients and their priors, under the noise as it stands."""
+    def descend(self) -> Floats:
+        """Learn the priors, and take Newton steps in all coefficients until a whole one
+        lowers the objective. Returns the precisions of that step."""
         terms = self.terms
         self.offset = sum(curve.offset() for curve in self.curves if curve.detail)
         priors = [self.intercept_prior, *(p for term in terms for p in term.priors)]
-        before, allowed = self.sums, self._allowed_error()
-        for damping in DAMPINGS:
-            # Newton's method can overshoot on a link. Tying the rows to where they were
-            # shortens the step, and leaves its end point alone.
-            tie = damping * precision.max()
-            target = before + (response - before) * (precision / (precision + tie))
+        for done in range(NEWTON_STEPS):
+            response, precision = self.linearise()[:2]
+            response += self.sums - self.offset
             self.equations = normal_equations(
-                terms,
-                target - self.offset,
-                precision + tie,
-                self.noise.correlation,
-                self.n_jobs,
+                terms, response, precision, self.noise.correlation, self.n_jobs
             )
-            self.posterior = solve_and_learn(self.equations, priors, PRIOR_STEPS)
-            self._set_coefficients(self.posterior.mean)
-            if not self._error() > allowed:
+            del response
+            self.posterior = solve_and_learn(
+                self.equations, priors, 0 if done else PRIOR_STEPS
+            )
+            proposal = self._propose(self.posterior.mean)
+            if self._move(proposal - self.sums, precision) == 1:
                 break
+        self.sums = proposal
+        return precision
 
     def _find_residuals(self, precision: Floats) -> None:
         covariances = fitted_covariances(
@@ -333,35 +325,11 @@ class Fit:
         means = self.means()
         freedom = (1 - precision * covariances[0]).clip(LEAST_FREEDOM, 1)
         np.minimum(covariances[0], 1 / precision, out=covariances[0])
-        covariances *= links.slope(self.link, means) ** 2
+        covariances *= links.working_slope(self.link, means) ** 2
         self.residuals = Residuals(means, self.y - means, covariances, freedom)
 
-    def _error(self) -> float:
-        return float(
-            self.data.weights * ~self.noise.aside @ (self.y - self.means()) ** 2
-        )
-
-    def _allowed_error(self) -> float:
-        if self.link == "identity" or not hasattr(self, "posterior"):
-            return np.inf
-        return WORSE * self._error() + 1
-
-    def _set_coefficients(self, coefficients: Floats) -> None:
+    def _propose(self, coefficients: Floats) -> Floats:
+        """Give the terms those coefficients, and return the sums that they make."""
         self.coefficients, terms = coefficients, self.terms
         share_out(terms, coefficients)
-        self.sums = coefficients[0] + self.offset + sum(term.fitted() for term in terms)
-
-
-def _count_bends(n_rows: int, n_columns: int) -> int:
-    usual = min(max(ALL_BENDS // n_columns, USUAL_BENDS), MOST_BENDS)
-    return min(usual, WIDE_BENDS // n_columns, max(n_rows // n_columns, LEAST_BENDS))
-
-
-def _strongest_first(X: Floats, y: Floats) -> list[int]:
-    """An order that the caller's order of the columns has no part in."""
-    if X.shape[1] == 1:
-        return [0]
-    X = np.nan_to_num(X, nan=np.inf)
-    ranks = stats.rankdata(np.column_stack([X, y]), axis=0) - (len(y) + 1) / 2
-    strengths = np.abs(ranks[:, -1] @ ranks[:, :-1])
-    return np.lexsort((X.min(axis=0), X.max(axis=0), -strengths)).tolist()
+        return coefficients[0] + self.offset + sum(term.fitted() for term in terms)

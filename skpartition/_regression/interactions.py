@@ -64,8 +64,7 @@ def add_pairs(fit: Fit, wanted: str | int | list[Pair]) -> None:
     for _ in range(MOST_STAGES if is_auto else most):
         if not pairs:
             break
-        response, precision, _ = fit.linearise()
-        residuals = response - fit.sums
+        residuals, precision = fit.linearise()[:2]
         screened = _screen(sides, pairs, residuals, precision, fit.n_jobs)[:WEIGHED]
         hopeful = [s[1:] for s in screened if s[0] > LEAST_SCORE or not is_auto]
         weigh = partial(_candidate, sides, residuals, precision)
@@ -87,7 +86,7 @@ def add_pairs(fit: Fit, wanted: str | int | list[Pair]) -> None:
             else term
             for gain, _, term in chosen
         ]
-        fit.solve(*fit.linearise()[:2])
+        fit.descend()
         if is_auto:
             _drop_idle(fit, n_pairs)
         fit.run(1, False)

@@ -1,11 +1,10 @@
 """The learning of the priors of all coefficients at once."""
 
-from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 
-from .._typing import Floats, Integers, Mask
+from .._typing import Floats, Mask
 from .posterior import Equations, Posterior, WideEquations
 from .terms.priors import Prior, PriorLearner
 
@@ -15,7 +14,10 @@ IN_USE = 5e-3  # the prior variance over the noise's, below which none is felt
 LEAST_UNLEARNT = 0.2  # so that a well measured coefficient's variance must settle too
 # Of the intercept's precision; new rows may need a rare coefficient
 LEAST_NOTICE = 0.01
-RIVALRY = 2.0  # the prior variance of a rival, over the square of what it could take
+# For the band of a term, its prior is widened by so many times the variance with which
+# the data measures it. Lines and small categories are then all but unpenalised.
+ROOM, ROOM_TO_BEND = 100.0, 3.0
+WIDEST = 4.0  # and by no more than this variance, where that of y is 1
 SETTLED = 0.03  # degrees of freedom by which any one coefficient may still change
 
 type AnyEquations = Equations | WideEquations
@@ -58,18 +60,18 @@ def in_use(posterior: Posterior, equations: AnyEquations) -> Mask:
     return used
 
 
-def with_rivals(
-    posterior: Posterior, equations: AnyEquations, owners: Integers
+def relax(
+    posterior: Posterior, equations: AnyEquations, priors: list[Prior]
 ) -> Posterior:
-    """The same mean, with a covariance that lets a term take over what a correlated one
-    explains. Learning gives the effect to one of them, but the data may not say which.
-
-    ``owners``, of shape (P,), numbers the feature, or the pair, of each coefficient.
-    """
-    gram, own = equations.gram, np.maximum(equations.diagonal, 1e-100)
-    lost = 1 - np.minimum(posterior.readings()[0] / own, 1)
-    alone = (gram * (owners[:, None] != owners))[:, 1:] @ posterior.mean[1:] / own
-    variances = np.maximum(
-        posterior.variances, RIVALRY * (lost * alone) ** 2 * (own > 1)
-    )
-    return replace(Equations(gram, 0 * own).solve(variances), mean=posterior.mean)
+    """The posterior under priors that leave room for any effect that the data cannot
+    rule out. The learnt ones hold a weak or a confounded term near 0, and are sure."""
+    rooms = [np.zeros(1)]
+    for prior in priors:
+        size = len(prior.variances)
+        if prior.kind in ("bends", "pair"):
+            assert prior.shapes is not None
+            rooms.append(ROOM_TO_BEND * prior.shapes.mean(axis=0))
+        else:
+            rooms.append(np.full(size, ROOM / size))
+    room = np.concatenate(rooms) / np.maximum(posterior.readings()[0], 1e-100)
+    return equations.solve(posterior.variances + np.minimum(room, WIDEST))

@@ -1,23 +1,24 @@
 """The stages of the default fit: the link, then the pairs, then the mean."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._columns import Schema
 from .._typing import Floats
+from . import link as links
 from .fit import MOST_ROUNDS, Fit
 from .interactions import Pair, add_pairs
-from .joint import with_rivals
-from .link import check_response
 from .model import Model, finish
 from .observations import observe
 from .settings import Settings
+from .terms.main_effects import main_effects
 
+LEAST_ROWS_FOR_THREADS = 2000  # with fewer, Python itself takes most of the time
 ROUNDS_TOGETHER = 5  # a sum that lacks its pairs may never settle, and need not
-CLEAR = 2.0  # standard errors by which the log link must predict better
-TOLERATED = 0.5  # and by which its unweighted error may be worse
-HINT = 1.5  # standard errors of curvature, without which it is not tried
+CLEAR = 1.0  # standard errors by which another link must beat the identity
+HINT = 2.0  # standard errors of a sign that it might, without which it is not tried
 
 
 def fit_default(
@@ -33,67 +34,63 @@ def fit_default(
 
     settings.report(f"{len(y)} rows make {len(data.y)} observations")
 
-    def fit_with(link: str) -> Fit:
+    if len(data.y) <= LEAST_ROWS_FOR_THREADS:
+        settings = replace(settings, n_jobs=1)
+    terms = main_effects(data.X, data.y, schema, settings.n_jobs)
+    is_alone = X.shape[1] == 1
+
+    def start(link: str) -> Fit:
         settings.report(f"fitting the terms on the {link} link")
-        fit = Fit(data, schema, design_cdfs, settings, link)
+        fit = Fit(data, terms, design_cdfs, settings, link)
         fit.start()
-        fit.run(MOST_ROUNDS if X.shape[1] == 1 else ROUNDS_TOGETHER)
+        if is_alone:  # its smooth term may hold little of it, and so prove nothing
+            fit.complete(MOST_ROUNDS)
         return fit
 
     if settings.link != "auto":
-        check_response(settings.link, data.y)
-        fit = fit_with(settings.link)
+        links.check_response(settings.link, data.y)
+        fit = start(settings.link)
     elif data.y.min() == 0 and data.y.max() == 1 and not np.any(data.y % 1):
-        fit = fit_with("logit")
+        fit = start("logit")
     else:
-        fit = fit_with("identity")
-        if data.y.min() >= 0 and _may_multiply(fit):
-            rival = fit_with("log")
+        # The links are compared on smooth terms alone. Pairs and wavelets can make up
+        # for a wrong link on the training rows, but not beyond them.
+        fit = start("identity")
+        if data.y.min() >= 0 and _may_be_curved(fit):
+            rival = start("logit" if 0.5 < data.y.max() <= 1 else "log")
             fit = rival if _predicts_better(rival, fit) else fit
+    if not is_alone:
+        fit.complete(ROUNDS_TOGETHER)
     add_pairs(fit, pairs)
     fit.keep_the_mean()
-    if len(fit.columns) > 1:
-        owners = [
-            hash(t.basis.features) for t in fit.terms for _ in range(t.basis.width)
-        ]
-        fit.posterior = with_rivals(
-            fit.posterior, fit.equations, np.array([0, *owners])
-        )
     return finish(fit, schema)
 
 
-def _may_multiply(fit: Fit) -> bool:
-    """Whether y curves upward against the fitted sum, or that sum goes below 0."""
-    if fit.sums.min() < -fit.centre / fit.scale:
-        return len(fit.columns) > 1 or not any(curve.detail for curve in fit.curves)
+def _may_be_curved(fit: Fit) -> bool:
+    """Whether the sums of the identity link leave the support of y, or the residuals
+    bend upward or spread out as the sums grow."""
+    if np.any(fit.sums != fit.sums.clip(*fit.bounds)):
+        return not fit.has_detail
     if len(fit.columns) == 1 or np.ptp(fit.sums) < 1e-6:
         return False
-    response, precision, _ = fit.linearise()
-    roots, sums = np.sqrt(precision), fit.sums - fit.sums.mean()
-    curvature = np.linalg.qr(np.vander(sums, 3, True) * roots[:, None])
-    return len(sums) > 3 and bool(
-        np.sign(curvature[1][2, 2])
-        * curvature[0][:, 2]
-        @ (roots * (response - fit.sums))
-        > HINT
-    )
+    kept = ~fit.noise.aside
+    residuals, sums = fit.residuals.values[kept], fit.sums[kept] - fit.sums[kept].mean()
+    bend = sums**2 - np.mean(sums**2) - sums * np.sum(sums**3) / (sums @ sums or 1)
+    sizes = np.abs(residuals) * np.sqrt(fit.data.weights[kept])
+    spreading = _t_statistic(sums * (sizes - sizes.mean()))
+    return max(_t_statistic(bend * residuals), spreading) > HINT
 
 
 def _predicts_better(rival: Fit, fit: Fit) -> bool:
-    """By held-out squared errors, each over the variance that the two fits expect."""
-    if any(curve.detail for curve in rival.curves) and len(fit.columns) == 1:
-        return False  # the held-out errors of detail are too rough to judge by
+    """By the squared leave-one-out errors. Those of detail are too rough."""
+    held_out = fit.y - fit.residuals.values / fit.residuals.freedom
+    errors = rival.scale / fit.scale * rival.residuals.values / rival.residuals.freedom
+    gains = (fit.y - held_out.clip(*fit.bounds)) ** 2 - errors**2
     kept = ~(fit.noise.aside | rival.noise.aside)
-    errors, variances = [], np.zeros(kept.sum())
-    for model in (fit, rival):
-        ratio = model.scale / fit.scale
-        errors.append(
-            (ratio * model.residuals.values / model.residuals.freedom)[kept] ** 2
-        )
-        variances += ratio**2 / model.noise.precisions(model.base())[0][kept]
-    gains = (errors[0] - errors[1]) / variances
-    plain = (errors[0] - errors[1]) * fit.data.weights[kept]
-    return bool(
-        gains.sum() > CLEAR * np.linalg.norm(gains - gains.mean())
-        and plain.sum() > -TOLERATED * np.linalg.norm(plain - plain.mean())
+    return (
+        not rival.has_detail and _t_statistic((gains * fit.data.weights)[kept]) > CLEAR
     )
+
+
+def _t_statistic(values: Floats) -> float:
+    return float(values.sum() / (np.linalg.norm(values - values.mean()) or np.inf))

@@ -6,6 +6,7 @@ from scipy import special
 from .._typing import Floats
 
 RANGES = {"identity": (-np.inf, np.inf), "log": (0.0, np.inf), "logit": (0.0, 1.0)}
+LEAST_SLOPE = 1e-6  # a row whose mean is at an end of its range still has a weight
 ONES = np.broadcast_to(1.0, np.iinfo(np.intp).max // 8)  # which take no memory
 
 
@@ -27,6 +28,18 @@ def slope(link: str, mean: Floats) -> Floats:
     if link == "identity":
         return ONES[: len(mean)]
     return mean if link == "log" else mean * (1 - mean)
+
+
+def working_slope(link: str, mean: Floats) -> Floats:
+    slopes = slope(link, mean)
+    return slopes if link == "identity" else np.maximum(slopes, LEAST_SLOPE)
+
+
+def support(link: str, y: Floats) -> tuple[float, float]:
+    """Where y can be: by the link that the caller named, or else by its values."""
+    if link == "auto":
+        link = "identity" if y.min() < 0 else "log" if y.max() > 1 else "logit"
+    return RANGES[link]
 
 
 def mean_deviation(link: str, mean: Floats, std: Floats) -> Floats:

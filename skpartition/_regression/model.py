@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from .._columns import Schema
 from .._typing import Floats, Mask
@@ -13,11 +12,8 @@ from .components import make_curve, make_effects
 from .curve import Curve
 from .effects import Effects, Surface
 from .fit import Fit
-from .joint import in_use
-from .spread import Band, Scatter
-
-N_QUANTILES = 201  # of the errors that are stored, however many the rows
-LEAST_ERRORS = 10  # with fewer, their law is taken to be normal
+from .joint import in_use, relax
+from .spread import Band, HeldOut, Scatter
 
 
 class Model(NamedTuple):
@@ -37,10 +33,12 @@ def finish(fit: Fit, schema: Schema) -> Model:
     shift = fit.centre if is_plain else np.log(fit.scale)
     intercept, parts = fit.coefficients[0], {}
     curves, spans = {curve.feature: curve for curve in fit.curves}, fit.spans
-    columns = fit.columns
+    columns, priors = fit.columns, [p for term in fit.terms for p in term.priors]
+    relaxed = relax(fit.posterior, fit.equations, priors)
     for j, terms in columns.items():
         column = schema.columns[j]
-        root = fit.posterior.root_of(np.r_[0, *(spans[term] for term in terms)])
+        own = np.r_[0, *(spans[term] for term in terms)]
+        root = relaxed.root_of(own, fit.coefficients)
         if len(columns) > 1:  # only a lone feature's band includes the intercept's
             root[0] = 0
         part, extra = (
@@ -55,7 +53,7 @@ def finish(fit: Fit, schema: Schema) -> Model:
         Surface(
             term.basis,
             term.coefficients.copy(),
-            fit.posterior.root_of(spans[term]),
+            relaxed.root_of(spans[term], fit.coefficients),
             scale,
             [schema.columns[j] for j in sorted(term.basis.features)],
         )
@@ -127,7 +125,10 @@ def _scatter(fit: Fit, scale: float, shift: float) -> tuple[Scatter, float]:
     )
     unit = np.sqrt(fit.scale) if fit.variance_link == "log" else fit.scale
     std = np.sqrt(noise.level * np.exp(offset)) * unit
-    scatter = Scatter(float(std), fit.variance_link, axes, is_labels=fit.is_labels)
+    bounds = links.support(fit.settings.link, data.y)
+    scatter = Scatter(
+        float(std), data.weight_unit, bounds, fit.variance_link, axes, fit.is_labels
+    )
 
     kept = ~noise.aside
     sums = (fit.sums + shift / scale) * scale
@@ -137,19 +138,17 @@ def _scatter(fit: Fit, scale: float, shift: float) -> tuple[Scatter, float]:
     noise_std = (
         np.sqrt(np.mean(deviations[kept] ** 2)) * fit.scale * np.sqrt(data.weight_unit)
     )
+    weights = data.weights
     if fit.settings.sigma:  # the weights are then absolute, and a new row's is 1
-        scatter = replace(scatter, std=scatter.std * float(np.sqrt(data.weight_unit)))
+        weights = weights * data.weight_unit
+        scatter = replace(scatter, std=scatter.std * data.weight_unit**0.5, weight=1.0)
     size = np.sqrt(deviations**2 / data.weights + residuals.doubt / residuals.freedom)
-    errors = np.sort(
-        (residuals.values / residuals.freedom / np.maximum(size, 1e-100))[kept]
-    )
-    if len(errors) >= LEAST_ERRORS:
-        scores = special.ndtri(np.arange(1, len(errors) + 1) / (len(errors) + 1))
-        wanted = np.linspace(scores[0], scores[-1], min(len(errors), N_QUANTILES))
-        scatter = replace(
-            scatter,
-            scores=wanted,
-            n_errors=len(errors),
-            errors=np.interp(wanted, scores, errors),
-        )
+    size = np.maximum(size, 1e-100)
+    errors = residuals.values / residuals.freedom / size
+    with np.errstate(over="ignore"):
+        room = np.abs(fit.y[:, None] - fit.bounds) / size[:, None]
+        bands = np.sqrt(residuals.doubt) * fit.scale
+    rows = links.to_mean(fit.link, sums), bands, weights, errors, room
+    held_out = HeldOut(*(part[kept] for part in rows))
+    scatter = scatter.with_errors(held_out, fit.settings.varying)
     return scatter, float(noise_std)

@@ -1,4 +1,10 @@
-"""Wild values, which are set aside, and heavy tails, which are only trusted less."""
+"""How far each row is trusted, given its held-out error.
+
+An outlier is a row whose error lies far beyond the end of the others' tail. It is
+judged afresh in each round, and meanwhile has the variance that makes its error a mild
+one. Alone it then moves nothing, but rows that agree and share a cause in X add up to
+evidence for a term, which explains them.
+"""
 
 import numpy as np
 from scipy import ndimage
@@ -9,6 +15,7 @@ TAIL_SIZE = 20  # values that show how heavy the tail is, below a possible break
 LIGHTEST_TAIL = 0.15  # the mean log excess of such values; a normal tail has about this
 BREAK = 8.0  # such excesses; the tail itself leaves a gap that wide once in 3,000
 SPIKE = 4.0  # robust deviations, beyond which outliers="ignore" sets a row aside
+IGNORED = 1e-6  # the deviations that such a row then counts as
 SPIKE_WINDOW = 21  # rows, whose median follows a peak but not a few spikes
 CORE = 2.2  # robust deviations, within which a row is trusted fully
 WORTHWHILE = 0.75  # the most that distrust may leave of the variance of the fit
@@ -18,15 +25,6 @@ MEDIAN_SIZE = 0.6745  # of a normal error, in deviations
 FAR = 10.0  # robust deviations, at which a few far values cannot hide many near ones
 
 
-def plainly_wild(y: Floats, policy: str) -> Mask:
-    """Rows that are wild whatever x is. They would wreck even the first fit."""
-    if policy == "keep":
-        return np.zeros(len(y), bool)
-    centre = np.partition(y, len(y) // 2)[len(y) // 2]
-    most = _most_isolated(len(y)) if policy == "auto" else len(y) // 3
-    return _find_wild(np.abs(y / 2 - centre / 2), most)
-
-
 def least_step(y: Floats) -> float:
     """From the middle y to the nearest other. Where most y are equal the errors are
     tiny, and yet a miss of one step is ordinary."""
@@ -34,21 +32,23 @@ def least_step(y: Floats) -> float:
     return float(distances.min(where=distances > 0, initial=distances.max()))
 
 
-def set_aside(
-    z: Floats, aside: Mask, policy: str, x: Floats | None, steps: Floats | float
-) -> Mask:
-    """The wild rows, by their standardised held-out errors. ``x`` is a lone feature,
-    and ``steps`` the least step of y in the units of z."""
+def find_outliers(z: Floats, policy: str, X: Floats, steps: Floats | float = 0) -> Mask:
+    """By the standardised held-out errors. ``steps`` is the least step of y in their
+    units."""
+    if policy == "keep":
+        return np.zeros(len(z), bool)
     if policy == "auto":
         return _find_wild(np.maximum(np.abs(z), steps), _most_isolated(len(z)))
-    if policy == "keep":
-        return aside
-    if x is None:
-        z = z - np.median(z[~aside])
+    if X.shape[1] > 1:
+        z = z - np.median(z)
     else:  # a whole run of far rows is a peak that the fit has yet to find
-        order, z = np.argsort(x), z.copy()
+        order, z = np.argsort(X[:, 0]), z.copy()
         z[order] -= ndimage.median_filter(z[order], SPIKE_WINDOW, mode="mirror")
-    return np.abs(z) > (SPIKE * robust_deviation(z[~aside]) or np.inf)
+    return np.abs(z) > (SPIKE * robust_deviation(z) or np.inf)
+
+
+def outlier_precisions(errors: Floats, policy: str) -> Floats:
+    return (SPIKE if policy == "auto" else IGNORED) ** 2 / np.maximum(errors**2, 1e-100)
 
 
 def _most_isolated(n_rows: int) -> int:

@@ -44,11 +44,14 @@ class Posterior(ABC):
     def spreader(self, coefficients: Any) -> Spreader:
         """For a design that has only those coefficients' columns."""
 
-    def root_of(self, coefficients: Any) -> Floats:
-        """A lower triangular square root of the covariance of some coefficients."""
-        root = _cholesky(self.left(coefficients), 0)
-        scales = np.sqrt(self.variances[coefficients])[:, None]
-        return np.multiply(root, scales, order="C")
+    def root_of(self, coefficients: Any, about: Floats | None = None) -> Floats:
+        """A lower triangular square root of the covariance of some coefficients, or of
+        their mean squared distance from other values, of shape (P,)."""
+        left, scales = self.left(coefficients), np.sqrt(self.variances[coefficients])
+        if about is not None:
+            shift = (self.mean - about)[coefficients] / scales
+            left += np.outer(shift, shift)
+        return np.multiply(_cholesky(left, 0), scales[:, None], order="C")
 
     def readings(self) -> tuple[Floats, Floats]:
         """What the data says of each coefficient, with the others integrated out: a

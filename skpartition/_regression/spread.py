@@ -1,7 +1,7 @@
 """How far the fitted mean may be from the truth, and a new y from that mean."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import special
@@ -13,6 +13,10 @@ from .terms.basis import AxisBasis
 from .terms.term import sum_variances
 
 MARGIN = 1.5  # standard errors of a quantile's level
+N_QUANTILES = 201  # of the errors that are stored, however many the rows
+LEAST_ERRORS = 10  # with fewer, they are taken to be normal
+LEAST_WINDOW, N_WINDOWS = 250, 8  # rows that show a shape, and the most side by side
+BESIDE = 0.05  # deviations; no quantile is known well enough to tell this from a bound
 SHAPE_RANGE = 14.0  # in log variance, either way
 
 
@@ -42,25 +46,82 @@ class Band:
         return self.scale * np.sqrt(joint)
 
 
+class HeldOut(NamedTuple):
+    """What the training rows say of a new one."""
+
+    mean: Floats
+    std: Floats  # of that mean
+    weights: Floats
+    errors: Floats  # leave-one-out, over their deviations
+    room: Floats  # (n, 2), from y to each bound, over the same
+
+
 @stored("scatter")
 @dataclass(frozen=True, eq=False)
 class Scatter:
-    """The law of a new y about its mean: a local size, and one shape for all rows."""
+    """The distribution of a new y about its mean: a local size, and a local shape."""
 
     std: float  # where the axes add up to 0 and the link's variance is 1
+    weight: float  # the caller's weight of such a row; 0 if it was not saved
+    bounds: tuple[float, float] = links.RANGES["identity"]  # where y can be
     variance_link: str = "identity"  # whose variance the noise follows
     # Terms of the log variance. One past the last feature stands for the fitted sum.
     axes: list[AxisBasis] = field(default_factory=list)
-    # Quantiles of the held-out errors over their size, at those normal scores
-    scores: Floats = field(default_factory=lambda: np.array([-1.0, 1.0]))
-    errors: Floats = field(default_factory=lambda: np.array([-1.0, 1.0]))
-    n_errors: float = np.inf
     is_labels: bool = False
+    # Around each centre: quantiles of the held-out errors over their size, at those
+    # normal scores, and the shares of y that lie on or beside the two bounds
+    centres: Floats = field(default_factory=lambda: np.zeros(1))
+    scores: Floats = field(default_factory=lambda: np.array([-1.0, 1.0]))
+    errors: Floats = field(default_factory=lambda: np.array([[-1.0, 1.0]]))
+    on_bounds: Floats = field(default_factory=lambda: np.zeros((1, 2)))
+    n_errors: float = np.inf
 
     def __post_init__(self) -> None:
+        require_array("centres", self.centres, np.float64, (None,))
         require_array("scores", self.scores, np.float64, (None,))
-        require_array("errors", self.errors, np.float64, self.scores.shape)
-        require(len(self.scores) >= 2, "the noise has fewer than two quantiles")
+        n_centres, n_scores = len(self.centres), len(self.scores)
+        require_array("errors", self.errors, np.float64, (n_centres, n_scores))
+        require_array("on_bounds", self.on_bounds, np.float64, (n_centres, 2))
+        require(n_centres and n_scores >= 2, "the noise has fewer than two quantiles")
+
+    def with_errors(self, rows: HeldOut, varies: bool) -> Self:
+        """Take the shape from windows of rows whose means are alike, which overlap."""
+        n = len(rows.errors)
+        if n < LEAST_ERRORS:
+            return self
+        places = self._place(rows.mean, rows.weights)
+        order = np.argsort(places)
+        places, rows = places[order], HeldOut(*(part[order] for part in rows))
+        size = min(n, max(LEAST_WINDOW, n // N_WINDOWS)) if varies else n
+        middles = np.linspace(size // 2, n - 1 - size // 2, -(-2 * n // size) - 1)
+        centres = np.unique(places[middles.astype(np.intp)])
+        scores = np.linspace(-1, 1, min(size, N_QUANTILES)) * _normal_scores(size)[-1]
+        reaches, quantiles, on_bounds = 2 * self._place(rows.std, rows.weights), [], []
+        for centre in centres:
+            middle = sum(_span(places, centre, centre)) // 2
+            first = np.clip(middle - size // 2, 0, n - size)
+            # Means within their own band of each other stay together. Such differences
+            # come from the rows' errors, and would sort those by sign.
+            reach = np.median(reaches[first : first + size])
+            low = min(places[first], centre - reach)
+            window = slice(
+                *_span(places, low, max(places[first + size - 1], centre + reach))
+            )
+            errors = np.sort(rows.errors[window])
+            quantiles.append(np.interp(scores, _normal_scores(len(errors)), errors))
+            on_bounds.append(np.mean(rows.room[window] < BESIDE, axis=0))
+        return replace(
+            self,
+            centres=centres,
+            scores=scores,
+            errors=np.array(quantiles),
+            on_bounds=np.array(on_bounds),
+            n_errors=n,
+        )
+
+    def _place(self, mean: Floats, weights: Floats | float) -> Floats:
+        """What the shape follows. For a rate, that is the count that it implies."""
+        return mean * weights if self.bounds == links.RANGES["log"] else mean
 
     def deviation(self, X: Floats, sums: Floats, mean: Floats) -> Floats:
         shape = np.zeros(len(X))
@@ -72,9 +133,15 @@ class Scatter:
         return self.std * size * np.sqrt(links.slope(self.variance_link, mean))
 
     def interval(
-        self, mean: Floats, std: Floats, noise: Floats, coverage: float
+        self,
+        mean: Floats,
+        std: Floats,
+        noise: Floats,
+        coverage: float,
+        weights: Floats | float,
     ) -> Floats:
-        """From the deviations of the mean and of the noise, of shape (n, 2)."""
+        """From the deviations of the mean and of the noise, of shape (n, 2). The
+        weights are relative to that of a row with such noise."""
         tail = (1 - coverage) / 2
         if self.is_labels:
             return np.column_stack([mean >= 1 - tail, mean > tail]).astype(np.float64)
@@ -82,13 +149,29 @@ class Scatter:
         tail /= 1 + MARGIN * np.sqrt(coverage / (1 - coverage) / self.n_errors)
         wanted = special.ndtri([tail, 1 - tail])
         beyond = wanted - wanted.clip(self.scores[0], self.scores[-1])
-        steepness = np.ptp(self.errors) / np.ptp(self.scores)
-        errors = (
-            np.interp(wanted, self.scores, self.errors) + max(steepness, 1) * beyond
-        )
-        ends = np.outer(np.hypot(std, noise), errors)
+        steepness = np.maximum(np.ptp(self.errors, axis=1) / np.ptp(self.scores), 1)
+        errors = np.outer(steepness, beyond)
+        errors += [np.interp(wanted, self.scores, row) for row in self.errors]
+
+        places = self._place(mean, weights)
+        size = np.hypot(std, noise / np.sqrt(weights))
+        low, high = (size * np.interp(places, self.centres, e) for e in errors.T)
         # Held-out errors can be nil where x decides y, but the band of the mean stands.
-        band = std * -special.ndtri((1 - coverage) / 2)
-        centres = ends.mean(axis=1)
-        reach = np.maximum(ends[:, 1] - centres, band)
-        return (mean + centres)[:, None] + np.outer(reach, [-1, 1])
+        lack = np.maximum(
+            std * -special.ndtri((1 - coverage) / 2) - (high - low) / 2, 0
+        )
+        ends = np.column_stack([mean + low - lack, mean + high + lack])
+        for end, bound, shares in zip(
+            ends.T, self.bounds, self.on_bounds.T, strict=True
+        ):
+            # A point mass cannot be split, so one that outweighs the tail is inside.
+            end[np.interp(places, self.centres, shares) > tail] = bound
+        return ends.clip(*self.bounds)
+
+
+def _normal_scores(size: int) -> Floats:
+    return special.ndtri(np.arange(1, size + 1) / (size + 1))
+
+
+def _span(ordered: Floats, low: float, high: float) -> tuple[int, int]:
+    return int(ordered.searchsorted(low)), int(ordered.searchsorted(high, "right"))

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
 
 from skpartition import RegressionDisplay, WarpedWaveletRegressor
 
@@ -115,6 +117,18 @@ def test_one_feature_is_drawn_on_the_scale_of_y_with_its_interval(rng):
     X = np.c_[X, X**2]
     with pytest.raises(ValueError, match="log scale"):
         RegressionDisplay.from_estimator(model.fit(X, y), X, y, interval=True)
+
+
+def test_a_search_and_a_frozen_estimator_are_drawn_as_their_model(rng):
+    X = rng.random((90, 1))
+    y = rng.normal(X[:, 0], 0.1)
+    search = GridSearchCV(WarpedWaveletRegressor(), {"wavelet": ["haar", "db4"]}, cv=2)
+    model = search.fit(X, y).best_estimator_
+    for wrapped in search, FrozenEstimator(model), FrozenEstimator(search):
+        knots, fit = (
+            RegressionDisplay.from_estimator(wrapped, X, y).lines_[0].get_data()
+        )
+        assert_allclose(fit, model.predict(knots[:, None]))
 
 
 def test_refusals(rng):

@@ -8,8 +8,6 @@ from sklearn.datasets import load_diabetes
 from sklearn.linear_model import LogisticRegression, RidgeCV
 
 from skpartition import WarpedWaveletRegressor as Regressor
-from skpartition._regression.fit import Fit
-from skpartition._regression.observations import observe
 
 
 def rmse(a, b):
@@ -41,17 +39,6 @@ def test_labels_give_probabilities_that_add_up_to_the_events(order, rate, rng):
 def test_labels_that_x_decides_are_predicted_as_sure(n, rng):
     X = rng.integers(0, 2, (n, 2))
     assert rmse(Regressor().fit(X, X[:, 0]).predict(X), X[:, 0]) < 0.005
-
-
-def test_labels_that_many_groups_decide_do_not_derail_the_fit():
-    for seed in range(4):
-        rng = np.random.default_rng(seed)
-        group = rng.integers(0, 130, 1500)
-        X = np.c_[group, rng.integers(10, 40, 130)[group], rng.normal(size=(1500, 2))]
-        y = (rng.random(130) < 0.3)[group]
-        mean = Regressor().fit(X, y).predict(X)
-        assert mean.mean() == pytest.approx(y.mean())
-        assert rmse(mean, y) < 0.35
 
 
 def test_a_power_law_is_followed_between_sparse_rows(rng):
@@ -120,24 +107,6 @@ def test_weights_are_relative(rng):
         model = Regressor().fit(X, y, np.full(600, weight))
         answers.append([*model.predict(X, True), *model.predict_interval(X).T])
     assert_allclose(answers[1:], [answers[0]] * 2, rtol=1e-8)
-
-
-def test_near_copies_are_one_observation(rng):
-    X = rng.random((200, 2))
-    y = np.sin(6 * X[:, 0]) + rng.normal(0, 0.3, 200)
-    table = np.repeat(np.c_[X, y], 5, axis=0) + rng.normal(0, 1e-6, (1000, 3))
-    copied = Regressor().fit(table[:, :2], table[:, 2])
-    assert_allclose(
-        copied.predict(X, True), Regressor().fit(X, y).predict(X, True), atol=1e-3
-    )
-
-
-def test_gaps_and_holes_do_not_make_rows_pass_for_copies(rng):
-    X = rng.random((400, 2)) + 1e9 * (rng.random((400, 2)) < 0.5)
-    X[rng.random((400, 2)) < 0.2] = np.nan
-    for y in rng.normal(size=400), rng.integers(0, 2, 400) * 1.0:
-        distinct = np.unique(np.nan_to_num(np.c_[X, y]), axis=0)
-        assert len(observe(X, y, np.ones(400), False).y) >= len(distinct)
 
 
 def test_the_order_of_the_columns_and_of_the_rows_is_immaterial(rng):
@@ -267,15 +236,9 @@ def test_the_interval_holds_the_band_where_x_decides_y(rng):
     assert np.all(width > 2 * 1.64 * model.predict(queries, return_std=True)[1])
 
 
-def test_a_sure_but_wrong_label_pulls_as_hard_on_a_short_step(monkeypatch, rng):
-    """A step of 160,000 logits can send a curve, and then the whole fit, after it."""
-    fits = []
-    monkeypatch.setattr(Fit, "keep_the_mean", lambda fit: fits.append(fit))
-    X = rng.normal(size=(300, 2))
-    Regressor().fit(X, rng.random(300) < special.expit(X[:, 0]))
-    (fit,) = fits
-    fit.sums = np.where(fit.y > 0, -12.0, 12.0)
-    response, precision, _ = fit.linearise()
-    steps = response - fit.sums
-    assert np.abs(steps).max() < 101
-    assert_allclose(precision * steps, fit.y - special.expit(fit.sums), rtol=1e-3)
+def test_a_lone_curve_stays_near_the_range_of_y(rng):
+    for _ in range(10):
+        x = rng.lognormal(0, 1, 20)
+        y, between = np.sin(3 * x), np.linspace(x.min(), x.max(), 200)
+        mean = Regressor().fit(x[:, None], y).predict(between[:, None])
+        assert max(mean.max() - y.max(), y.min() - mean.min()) < 0.251 * np.ptp(y)

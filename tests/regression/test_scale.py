@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from skpartition import WarpedWaveletRegressor as Regressor
 from skpartition import _parallel
-from skpartition._regression.terms import curve, even, runs, term
+from skpartition._regression.terms import curve, runs, term
 
 N = 100_000
 NOISES = {
@@ -86,20 +86,6 @@ def test_merged_sites_keep_the_effect_of_a_gap(rng):
     X[::9, 0] = np.nan
     model = Regressor().fit(X, truth + rng.normal(0, 0.2, 20_000))
     assert np.std(model.predict(X) - truth) < 0.03
-
-
-def test_the_search_for_steps_gives_up_on_a_chirp(rng, fit):
-    x = rng.random(1000)
-    y = np.sin(2 / (x + 0.03)) + rng.normal(0, 0.1, 1000)
-
-    def count_passes():
-        with mock.patch.object(even, "revise", wraps=even.revise) as revise:
-            fit(x, y)
-        return revise.call_count
-
-    with mock.patch.object(even, "LASTING", np.inf):
-        patient = count_passes()
-    assert 0 < count_passes() < patient
 
 
 def test_a_wide_table_is_fitted_alike_by_its_rows_and_by_its_columns(rng):

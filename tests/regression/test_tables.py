@@ -155,3 +155,10 @@ def test_a_dask_frame_is_predicted_lazily_and_not_fitted(rng):
     assert_allclose(model.predict_interval(lazy).compute(), model.predict_interval(X))
     with pytest.raises(TypeError, match="needs all rows"):
         model.fit(lazy, y)
+
+
+def test_a_pair_that_only_mimics_another_is_dropped(rng):
+    X = rng.normal(size=(1000, 3))
+    X[:, 2] = X[:, 1] + 0.5 * X[:, 2]
+    model = Regressor().fit(X, rng.normal(X[:, 0] * X[:, 1], 0.5))
+    assert list(model.interactions_) == [(0, 1)]

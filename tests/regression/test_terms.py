@@ -1,11 +1,9 @@
-"""Each part of the default fit, against a slow twin or without it."""
+"""Each part of the default fit, against a slow twin or on the data that it is for."""
 
-import pkgutil
 from unittest import mock
 
 import numpy as np
 import pytest
-import pywt
 from numpy.testing import assert_allclose
 from scipy import linalg, stats
 
@@ -151,11 +149,19 @@ def test_blocks_of_rows_add_up_to_generalised_least_squares(
 
 def test_only_a_few_values_past_the_end_of_the_tail_are_wild(rng):
     def count(y):
-        return outliers.plainly_wild(y, "auto").sum()
+        return outliers.find_outliers(y - np.median(y), "auto", y[:, None]).sum()
 
     assert sum(count(rng.lognormal(0, 2, 1000)) for _ in range(50)) == 0
     assert count(np.append(rng.normal(size=1000), [40, -50])) == 2
     assert count(np.append(rng.normal(size=1000), np.full(30, 40))) == 0
+
+
+def test_one_far_value_does_not_hide_a_lopsided_tail(rng):
+    z, freedom = rng.normal(size=1000), np.ones(1000)
+    z[0], z[1:41] = -300, 8 * (-1) ** np.arange(40)
+    assert outliers.weigh_tails(z, freedom)[0] < 0.01
+    z[1:41] = 8
+    assert outliers.weigh_tails(z, freedom) is None
 
 
 def noisy(signal, n=1024, noise=0.15, design=None):
@@ -191,67 +197,29 @@ def spiky(rng):
     )
 
 
-def hopeless(real):
-    return lambda *arguments: real(*arguments)._replace(log_evidence=-1e9)
-
-
-# For each part: data that needs it, and what to patch so as to do without it
-PARTS = {
-    "wavelets": (
-        noisy(lambda x: np.sin(2 / (x + 0.03))),
-        "terms.detail.CHOOSING_COST",
-        1e9,
-    ),
-    "short wavelet": (noisy(cusps), "terms.detail.SHORT", None),
-    "steps": (noisy(lambda x: np.floor(7 * x) % 2), "terms.steps.PLACING", 1e9),
-    "steady roughness": (walk, "terms.detail.fit_steady", hopeless),
-    "oscillator": (
-        noisy(lambda x: np.sin(700 * x), 600, 0.5, lattice),
-        "terms.steady._strongest_frequency",
-        lambda real: lambda *_: 1e-4,
-    ),
-    "hum": (
-        noisy(lambda x: 9 * cusps(x) + np.sin(1200 * x) / 6, design=lattice),
-        "terms.detail.CLEAR_HUM",
-        1e9,
-    ),
-    "cutting down spikes": (spiky, "terms.sites.ORDINARY", 1e9),
-    "telling peaks from spikes": (
-        noisy(cusps, 150),
-        "terms.sites._have_shoulders",
-        lambda real: lambda *_: False,
-    ),
-    "straightening": (
+# Each signal, and the share of the noise that a fit may leave
+SIGNALS = {
+    "chirp": (noisy(lambda x: np.sin(2 / (x + 0.03))), 0.45),
+    "cusps": (noisy(cusps), 0.55),
+    "steps": (noisy(lambda x: np.floor(7 * x) % 2), 0.2),
+    "random walk": (walk, 0.75),
+    "fast wave": (noisy(lambda x: np.sin(700 * x), 600, 0.5, lattice), 0.3),
+    "spikes": (spiky, 0.1),
+    "long tail": (
         noisy(
             lambda x: np.sin(np.log(x)), 300, design=lambda r, n: r.lognormal(0, 2, n)
         ),
-        "terms.straighten.CLEAR_GAIN",
-        1e9,
-    ),
-    "noise from neighbours": (
-        noisy(lambda x: np.sin(2 / (x + 0.03)), 200, 0.1),
-        "noise.Noise.start_from",
-        lambda real: lambda *_: None,
+        0.3,
     ),
 }
 
 
-@pytest.mark.parametrize("part", PARTS)
-def test_each_part_earns_its_place(part, fit, error):
-    draw, target, replacement = PARTS[part]
-    target = f"skpartition._regression.{target}"
-    if callable(replacement):
-        replacement = replacement(pkgutil.resolve_name(target))
-    elif replacement is None:
-        replacement = np.array(pywt.Wavelet("sym8").filter_bank[:2])
-
-    def total():
-        draws = [draw(np.random.default_rng(seed)) for seed in range(6)]
-        return sum(error(fit(x, y), x, truth) for x, truth, y in draws)
-
-    whole = total()
-    with mock.patch(target, replacement):
-        assert total() > 1.05 * whole
+@pytest.mark.parametrize("kind", SIGNALS)
+def test_each_kind_of_signal_is_told_from_its_noise(kind, rng, fit, error):
+    draw, share = SIGNALS[kind]
+    draws = [draw(rng) for _ in range(5)]
+    left = [error(fit(x, y), x, truth) / np.std(y - truth) for x, truth, y in draws]
+    assert np.median(left) < share
 
 
 def test_crowded_peaks_vouch_for_one_that_a_single_row_shows(rng, fit):

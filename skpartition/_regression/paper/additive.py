@@ -46,7 +46,7 @@ def fit_paper_model(
         if settings.sigma
         else table.weight_unit * table.weights.sum() / table.counts.sum()
     )
-    scatter = Scatter(float(noise / np.sqrt(typical)))
+    scatter = Scatter(float(noise / np.sqrt(typical)), float(typical))
     return Model(
         "identity", intercept, parts, [], None, scatter, noise, np.zeros(len(y), bool)
     )

@@ -1,5 +1,6 @@
 """One numeric column: its smooth term, its steps, and any detail beyond them."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,11 +12,12 @@ from ..wavelets.warp import estimate_cdf, evaluate_cdf
 from .basis import AxisBasis, interpolate
 from .detail import Detail, fit_detail, may_have_detail
 from .even import Even, fit_even
+from .main_effects import count_bends
 from .pair import MOST_FUNCTIONS
 from .priors import Prior
 from .runs import LEAST_RUNS, find_runs, neighbour_misses
 from .sites import gather
-from .smooth import TAME, smooth_term
+from .smooth import TAME, SmoothTerm, term_on
 from .term import Term
 
 LEAST_SITES_FOR_STEPS, LEAST_SITES_FOR_DETAIL = 6, 16
@@ -33,12 +35,11 @@ class CurveFit:
     """The joint solve owns ``terms``. A curve with detail has too many coefficients to
     join it, so all but its straight part is held fixed there, as ``detail``."""
 
-    def __init__(
-        self, X: Floats, feature: int, period: float, design_cdf: Any, n_bends: int
-    ) -> None:
-        self.X, self.feature, self.period, self.n_bends = X, feature, period, n_bends
-        self.smooth = smooth_term(X, feature, period, n_bends)
-        self.terms = [self.smooth]
+    def __init__(self, X: Floats, smooth: SmoothTerm, design_cdf: Any) -> None:
+        feature, period = smooth.layout.feature, smooth.layout.period
+        self.X, self.feature, self.period = X, feature, period
+        self.smooth = smooth
+        self.terms: list[Term] = [smooth]
         x, self.site = np.unique(X[:, feature], return_inverse=True)
         self.x = x[~np.isnan(x)]  # a gap is one site past the last
         self.is_tied = len(self.x) <= FEW_TIES * len(X)
@@ -61,12 +62,16 @@ class CurveFit:
     @cached_property
     def for_pairs(self) -> Term:
         """The smooth functions that a pair multiplies."""
-        size = min(self.n_bends, MOST_FUNCTIONS)
-        return smooth_term(self.X, self.feature, self.period, size, TAME)
+        size = min(count_bends(*self.X.shape), MOST_FUNCTIONS)
+        return term_on(self.smooth.layout, size, TAME)
 
     @property
     def is_smooth(self) -> bool:
         return len(self.terms) == 1 and not self.detail
+
+    @property
+    def may_be_rough(self) -> bool:
+        return len(self.x) >= LEAST_SITES_FOR_STEPS and not self.period
 
     @property
     def has_many_values(self) -> bool:
@@ -116,10 +121,8 @@ class CurveFit:
         nominal: Floats,
         taps: Floats,
         is_noise_known: bool,
-    ) -> None:
-        """Seek steps and detail, and take what they explain out of ``residuals``."""
-        if self.period or len(self.x) < LEAST_SITES_FOR_STEPS:
-            return
+    ) -> Floats:
+        """Seek steps and detail, and return the change that they propose, by row."""
         n_columns, design = self.X.shape[1], self.design
         parts = [t.basis.merge(t.coefficients).at(self.x)[:, 0] for t in self.terms]
         if self.detail:
@@ -156,13 +159,20 @@ class CurveFit:
                 Term(axis, axis.locate(self.X), [Prior(even.steps.variances)])
             )
         self.detail = detail
-        residuals -= self.at_rows(after - before)
+        return self.at_rows(after - before)
+
+    def shorten(self, earlier: Detail | None, length: float) -> None:
+        """Keep only that share of the way from the earlier detail to the present."""
+        if self.detail and length < 1:
+            start = earlier.values if earlier else 0
+            values = start + length * (self.detail.values - start)
+            self.detail = replace(self.detail, values=values)
 
     def steps_in_factor(
         self, factor: AxisBasis, other: Floats, residuals: Floats, precision: Floats
     ) -> AxisBasis | None:
         """The jumps of a function of this column, which ``other`` multiplies."""
-        if self.period or len(self.x) < LEAST_SITES_FOR_STEPS:
+        if not self.may_be_rough:
             return None
         other = np.copysign(np.maximum(np.abs(other), 1e-6), other)
         curve, weights = factor.at(self.x)[:, 0], precision * other**2
@@ -191,9 +201,9 @@ class CurveFit:
             np.maximum(curve.doubt - variances[design.site_knots], 0),
         )
 
-    def local_misses(self, residuals: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """Each row's miss of its ties or its neighbours, over its deviation, and its
-        variance over the row's own. Little of any curve is left in them."""
+    def local_misses(self, residuals: Floats, weights: Floats) -> Floats:
+        """Each row's miss of its ties or its neighbours, over its deviation. Little of
+        any curve is left in them."""
         total = self._sum(weights)
         means = self._sum(weights * residuals) / total
         misses, variances = neighbour_misses(self.design.t, means, total)
@@ -204,4 +214,4 @@ class CurveFit:
             is_tied, np.append(means, 0)[self.site], guess[self.site]
         )
         sizes = np.where(is_tied, 1 - own, 1 + weights * doubt[self.site])
-        return misses * np.sqrt(weights / sizes), sizes
+        return misses * np.sqrt(weights / sizes)

@@ -30,10 +30,7 @@ CHOOSING_COST, ADAPTING_COST = 10.0, 0.25
 # Of each prior's posterior variance, what its errors bear out
 BAND_SHARES = np.array([1, 1, 0.6, 0.6])
 NEGLIGIBLE = 0.02  # a share
-# Where the steady fit has this many degrees of freedom a site, it leaves little noise
-# to shrink, and evidence says little of what lies between sites. It keeps this share.
-INTERPOLATING, STEADY_SHARE = 0.85, 0.4
-STEADY = 1  # its place among the candidates
+STEADY = 1  # the place of the state-space smoother among the candidates
 # Nats for each of its degrees of freedom. An even fit so far ahead of the steady one is
 # ahead of the wavelets too, which saves their time.
 DECISIVE = 3.0
@@ -141,11 +138,7 @@ def _shares(candidates: list[Candidate], n_sites: int, rescale: bool) -> Floats:
     if rescale:  # the steady prior chose its own noise level, so all may
         logs += _rescaling_gain(np.array([c.squares for c in candidates]), n_sites)
     freedom = candidates[logs.argmax()].freedom
-    shares = special.softmax(logs / (TEMPERATURE + TEMPERATURE_PER_FREEDOM * freedom))
-    if rescale and candidates[STEADY].freedom > INTERPOLATING * n_sites:
-        shares *= 1 - STEADY_SHARE
-        shares[STEADY] += STEADY_SHARE
-    return shares
+    return special.softmax(logs / (TEMPERATURE + TEMPERATURE_PER_FREEDOM * freedom))
 
 
 def _rescaling_gain(squares: Any, n_sites: int) -> Any:

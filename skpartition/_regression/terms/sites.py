@@ -13,10 +13,8 @@ WINDOW = 7  # sites whose median and spread say what is ordinary
 ORDINARY = 3.0  # deviations
 LOCAL = 2.0  # local deviations, which are ordinary too
 CROWD = 5  # rows, which can vouch for a site
-VOTES = 4  # reweightings that bring a site's centre to most of its rows
 TIP = 4.0  # deviations
 VOUCHING = 12.0  # deviations, by which two crowded sites must stand out to vouch
-WILD = 1e-9  # of its nominal precision, which only a site that is set aside falls below
 CLEAR_SHOULDERS = 1.5  # standard errors
 HIGH_SHOULDERS = 0.3  # deviations on average, so that chance among many tips fails
 LONE = 0.15  # of the lone spikes on one side, that may lie on the other
@@ -67,15 +65,10 @@ def gather(
     is_crowded = np.bincount(site)[:n] >= CROWD
     if is_crowded.any():
         limits = ORDINARY / np.sqrt(nominal)
-        for _ in range(VOTES):  # the centre moves to where most of a site's rows are
-            misses = residuals - np.append(calm, 0)[site]
-            weights = nominal * (limits / np.maximum(np.abs(misses), limits)) ** 2
-            calm = calm + sum_by(site, weights * misses)[:n] / sum_by(site, weights)[:n]
         misses = (residuals - np.append(calm, 0)[site]).clip(-limits, limits)
         calm = calm + sum_by(site, nominal * misses)[:n] / nominal_total
     y, calm = curve + mean, curve + calm
     if n >= WINDOW and not is_crowded.all():
-        is_wild = total < WILD * nominal_total
         gaps = np.diff(design.stretched)
         room = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
         noise = np.maximum(
@@ -83,8 +76,10 @@ def gather(
         ) / np.sqrt(nominal_total)
         excess, spreads = _standing_out(calm)
         limits = np.maximum(ORDINARY * noise, LOCAL * spreads)
-        is_peak = _peaks(calm, excess, nominal_total, gaps, is_wild, is_crowded)
-        calm = calm - (excess - excess.clip(-limits, limits)) * ~(is_crowded | is_peak)
+        is_peak = _peaks(calm, excess, nominal_total, gaps, is_crowded)
+        # What the smooth curve explains is no spike, however far from its neighbours.
+        is_kept = is_crowded | is_peak | (np.abs(calm - trend) < noise)
+        calm = calm - (excess - excess.clip(-limits, limits)) * ~is_kept
         total = np.where(is_peak, np.maximum(total, nominal_total), total)
     return Sites(y, total, calm, nominal_total, trend, design.t)
 
@@ -105,13 +100,12 @@ def _peaks(
     excess: Floats,
     precision: Floats,
     gaps: Floats,
-    is_wild: Mask,
     is_crowded: Mask,
 ) -> Mask:
     """The sites that stand out as the tips of narrow peaks, and not as noise."""
     changes = np.diff(y) / np.sqrt(1 / precision[1:] + 1 / precision[:-1])
     quiet = min(robust_deviation(changes), 1) or 1.0
-    z = excess * np.sqrt(precision) / quiet * ~is_wild
+    z = excess * np.sqrt(precision) / quiet
     tips = np.sign(z) * (np.abs(z) > TIP)
     # Peaks that crowds vouch for make the others credible.
     is_vouched = np.sum(np.abs(z[is_crowded]) > VOUCHING) > 1

@@ -1,11 +1,14 @@
 """The smooth part of a numeric column: a line, bends, and the effect of a gap."""
 
+from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._typing import Floats
-from .basis import AxisBasis
+from .._lookup import locate
+from .basis import AxisBasis, Places
 from .priors import Prior, curve_shapes
 from .straighten import N_CELLS, straighten
 from .term import Term
@@ -20,11 +23,26 @@ ONE = np.ones((1, 1))
 ONE.flags.writeable = False
 
 
-def smooth_term(
-    X: Floats, feature: int, period: float, n_bends: int, order: int = SUPPLE
-) -> Term:
+class Layout(NamedTuple):
+    """A column's knots, and its rows among them, which all its smooth terms share."""
+
+    feature: int
+    period: float
+    n_values: int
+    knots: Floats
+    t: Floats  # the knots on the straightened scale
+    is_bent: bool
+    places: Places
+
+
+@dataclass(eq=False)
+class SmoothTerm(Term):
+    layout: Layout
+
+
+def smooth_term(X: Floats, feature: int, period: float, n_bends: int) -> SmoothTerm:
     """Nothing here depends on y or on the weights."""
-    column = X[:, feature]
+    column, t, is_bent = X[:, feature], np.zeros(0), False
     x, counts = np.unique(column[~np.isnan(column)], return_counts=True)
     if period:
         knots = np.linspace(0, period, 2 * N_CELLS + 1)
@@ -32,28 +50,34 @@ def smooth_term(
         knots, t, is_bent = straighten(x, counts)
     else:
         knots = np.resize(np.append(x, x if len(x) else 0.0), 2)
-    empty = AxisBasis(feature, knots, np.zeros((len(knots) + 1, 0)))
-    places = empty.locate(X)
+    places = Places(*locate(column, knots))
+    layout = Layout(feature, period, len(x), knots, t, is_bent, places)
+    return term_on(layout, n_bends, SUPPLE)
+
+
+def term_on(layout: Layout, n_bends: int, order: int) -> SmoothTerm:
+    feature, period, n_values, knots, t, is_bent, places = layout
     shares = places.shares(len(knots) + 1)
     gap_share, shares = shares[-1], shares[:-1] / (shares[:-1].sum() or 1)
 
     blocks: list[tuple[Floats, Floats, str]] = []
-    if len(x) > 1 and period:
-        waves = _waves(knots / period, max(min(n_bends, len(x) + SPARE_BENDS) // 2, 1))
+    if n_values > 1 and period:
+        waves = _waves(
+            knots / period, max(min(n_bends, n_values + SPARE_BENDS) // 2, 1)
+        )
         blocks.append((waves - shares @ waves, _wave_shapes(waves.shape[1]), "bends"))
-    elif len(x) > 1:
-        lines = [t, _unit(knots)] if is_bent and len(x) > 2 else [_unit(knots)]
+    elif n_values > 1:
+        lines = [t, _unit(knots)] if is_bent and n_values > 2 else [_unit(knots)]
         blocks += [(_standardise(line, shares)[:, None], ONE, "line") for line in lines]
-        if size := min(n_bends, len(x) - 2 + SPARE_BENDS) * (len(x) > 2):
+        if size := min(n_bends, n_values - 2 + SPARE_BENDS) * (n_values > 2):
             blocks.append((_bends(t, shares, size, order), curve_shapes(size), "bends"))
-    tables = [np.pad(table, ((0, 1), (0, 0))) for table, _, _ in blocks]
+    tables = [np.vstack([table, 0 * table[0]]) for table, _, _ in blocks]
     priors = [Prior.among(shapes, kind) for _, shapes, kind in blocks]
-    if gap_share and len(x):
+    if gap_share and n_values:
         tables.append(np.append(np.zeros(len(knots)), 1)[:, None] - gap_share)
         priors.append(Prior.among(ONE, "gap"))
-    return Term(
-        AxisBasis(feature, knots, np.hstack([empty.table, *tables])), places, priors
-    )
+    table = np.hstack([np.zeros((len(knots) + 1, 0)), *tables])
+    return SmoothTerm(AxisBasis(feature, knots, table), places, priors, layout)
 
 
 def _unit(x: Floats) -> Floats:

@@ -12,7 +12,6 @@ from .basis import AxisBasis
 HEIGHT = 5.0  # the prior variance of a jump, where that of y is 1
 # The odds at which a step stays, and at which one joins though a neighbour is likelier
 KEEPING_ODDS, SURE_ODDS = 0.5, 2e4
-CANCELLING = -0.5  # the correlation of two heights, below which they are judged as one
 PLACING = 2.0  # nats a step, as a blurred one fits better than any sharp one would
 NEGLIGIBLE = 1e-6  # the chance below which a gap gets no part of a step
 
@@ -89,7 +88,6 @@ def revise(steps: Steps, scan: Scan, most: int, least_odds: float) -> Steps:
         # Two steps can each make the other needless, so only the weaker is dropped.
         kept = moved.log_odds > np.log(KEEPING_ODDS)
         kept |= ~_is_peak(-moved.log_odds)
-        kept &= ~_in_idle_pair(steps, scan, moved.cost)
         table[ranks, own] = moved.chances
         proposals.append(moved)
 
@@ -114,19 +112,6 @@ def revise(steps: Steps, scan: Scan, most: int, least_odds: float) -> Steps:
         sure * HEIGHT / (1 + (1 - sure) * HEIGHT * precision),
         float(chance @ (cost + PLACING)),
     )
-
-
-def _in_idle_pair(steps: Steps, scan: Scan, costs: Floats) -> Mask:
-    """Two steps that all but cancel need each other, so they are judged as one too."""
-    a, b = scan.heights[:-1], scan.heights[1:]
-    aa, bb = scan.covariance.diagonal()[:-1], scan.covariance.diagonal()[1:]
-    ab = scan.covariance.diagonal(1)
-    volume = np.maximum(aa * bb - ab**2, 1e-12 * aa * bb)
-    squares = (a * a * bb - 2 * a * b * ab + b * b * aa) / volume
-    gains = (squares + np.log(volume / steps.variances[:-1] / steps.variances[1:])) / 2
-    margins = gains - costs[:-1] - costs[1:]
-    is_idle = (margins < 0) & (ab < CANCELLING * np.sqrt(aa * bb)) & _is_peak(-margins)
-    return np.append(is_idle, False) | np.append(False, is_idle)
 
 
 def _is_peak(values: Floats) -> Mask:

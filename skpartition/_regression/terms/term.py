@@ -1,11 +1,11 @@
 """A term, and the design matrix of several, built a block of rows at a time."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import accumulate, chain, starmap
 from operator import iadd
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -39,6 +39,10 @@ class Term:
     @property
     def variances(self) -> Floats:
         return np.concatenate([[], *(prior.variances for prior in self.priors)])
+
+    def copy(self) -> Self:
+        """The same functions, with priors and coefficients of their own."""
+        return replace(self, priors=[replace(prior) for prior in self.priors])
 
     def fitted(self) -> Floats:
         return self.basis.combine(self.places, self.coefficients)
