@@ -91,10 +91,11 @@ class Simulation:
     rsnr: float = 4
     noise: str = "normal"
     decimals: int = 15
+    seed: int = 0
 
     def trials(self, count: int) -> Iterator[Trial]:
         key = f"{self.name} {self.n} {self.rsnr} {self.noise} {self.decimals}"
-        rng = np.random.default_rng(zlib.crc32(key.encode()))
+        rng = np.random.default_rng(zlib.crc32(key.encode()) + self.seed)
         signal, cdfs = standardised(self.signal), list(DESIGNS.values())
         for k in range(count):
             cdf = cdfs[k % len(cdfs)]
