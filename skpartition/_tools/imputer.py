@@ -180,11 +180,11 @@ class DensityImputer(OneToOneFeatureMixin, TransformerMixin, OnDensity):
         model = self.density_._view("transform").joint
         rows = model.known(rows)
         if not self.sample_posterior:
-            return expected_rows(model.query, rows, self.density_.n_jobs)
+            return expected_rows(model, rows, self.density_.n_jobs)
         # The rows are part of the seed, or every batch would get the same noise.
         seed = check_generator(self.random_state).integers(2**63)
         rng = np.random.default_rng([seed, *blake2b(row_keys(rows)).digest()])
-        return model.record(drawn_rows(model.query, rows, rng), ~np.isnan(rows), rng)[0]
+        return drawn_rows(model, rows, rng)
 
     def _as_asked(self, table: Any) -> Any:
         """``set_output`` would turn another library's frame into objects."""

@@ -123,6 +123,42 @@ def test_a_drawn_gap_keeps_an_exact_sum(rng):
     assert_array_equal(imputer.transform(holes), X)
 
 
+@pytest.mark.parametrize("draws", [False, True])
+def test_filled_parts_add_up_to_their_total(draws, rng):
+    parts = rng.lognormal([0, 2, 4], 0.7, (400, 3)).round(2)
+    X = np.c_[parts, parts.sum(axis=1)]
+    imputer = DensityImputer(sample_posterior=draws, random_state=0).fit(X)
+    filled = imputer.transform(np.where(rng.random(X.shape) < 0.4, np.nan, X))
+    assert_allclose(filled[:, :3].sum(axis=1), filled[:, 3])
+    assert np.mean(filled < 0) <= 0.002 * draws
+
+
+def test_a_flag_gets_its_chance_and_an_amount_keeps_its_sign(rng):
+    x = rng.normal(size=1000)
+    flag, grade = x + 0.3 * rng.normal(size=1000) > 1, x.round().clip(-1, 1)
+    X = np.c_[x, flag, grade, np.maximum(x + 0.2 * rng.normal(size=1000), 0)]
+    rows = np.c_[np.linspace(-3, 3, 61), np.full((61, 3), np.nan)]
+    filled = DensityImputer().fit(X).transform(rows)
+    assert (filled[:, 1:] >= [0, -1, 0]).all()
+    assert (filled[:, 1:3] <= 1).all()
+    assert_allclose(filled[[15, 40, 50], 1], [0, 0.5, 1], atol=0.2)
+
+
+def test_a_category_is_filled_as_predictive_would(rng):
+    code = rng.integers(0, 60, 900)
+    table = pd.DataFrame({"code": code, "name": rng.permutation(60)[code]})
+    table = table.map("v{}".format).assign(x=rng.normal(size=900))
+    imputer = DensityImputer().fit(table)
+    for name in "code", "name":
+        for rows in table[:100], table[:100].assign(x=np.nan):
+            law = imputer.density_.predictive(rows, name)
+            filled = imputer.transform(rows.assign(**{name: None}))[name]
+            assert list(filled) == list(
+                law.categories[law.probabilities.argmax(axis=1)]
+            )
+            assert np.mean(filled == rows[name]) > 0.95
+
+
 def test_in_a_grid_search_of_a_pipeline(frame, rng):
     holes, y = frame.mask(rng.random(frame.shape) < 0.1), frame["flag"].astype(float)
     steps = make_column_transformer((DensityImputer(), ["count", "weight"]))

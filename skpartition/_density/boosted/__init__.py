@@ -5,7 +5,7 @@ from .cycles import emptiest_turn, unroll
 from .learning.fit import fit_boosted
 from .learning.sketch import sketch
 from .model import BoostedModel
-from .questions.filling import drawn_rows, expected_rows
+from .questions.filling import drawn_rows, expected_rows, map_completions
 from .questions.laws import Laws
 from .questions.region import Region
 from .questions.view import View
@@ -22,6 +22,7 @@ __all__ = [
     "emptiest_turn",
     "expected_rows",
     "fit_boosted",
+    "map_completions",
     "sketch",
     "unroll",
 ]
