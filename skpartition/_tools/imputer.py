@@ -18,7 +18,7 @@ from .._density.estimator import AdaptivePartitionDensity
 from .._typing import Floats, Seed
 from .._validation import check_generator, check_weights
 from .base import OnDensity
-from .copies import row_keys
+from .folds import row_keys
 
 SWITCHES = ("sample_posterior", "add_indicator", "keep_empty_features")
 

@@ -1,6 +1,6 @@
 """DensityOutlierDetector: flags the rows that a density finds unlikely."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,19 +8,18 @@ from sklearn.base import OutlierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from .._blocks import in_memory
-from .._columns import Layout, read_query, read_training
+from .._columns import read_query
 from .._density.estimator import AdaptivePartitionDensity
-from .._density.inputs import Table
+from .._density.inputs import Table, training_data
+from .._density.settings import check_bounds
 from .._typing import Floats, Integers
 from .._validation import check_number
 from .base import OnDensity
-from .copies import NO_FOLD, RowFolds
-from .judge import Judge, sparse_slopes
+from .calibration import Calibration
+from .folds import NO_FOLD, RowFolds, observations
+from .judge import Evidence, Judge, Reference
 
-N_FOLDS, LARGE_FOLDS, LARGE_ROWS = 5, 3, 3000  # many rows can spare a larger part
-# A row with more copies than this is ordinary for that reason alone, and a fit without
-# them would have a hole where the data is thickest.
-COMMON_SHARE, COMMON_COPIES = 0.02, 5
+N_FOLDS, LARGE_FOLDS, LARGE_ROWS = 5, 2, 3000  # many rows can spare a larger part
 
 
 class DensityOutlierDetector(OutlierMixin, OnDensity):
@@ -35,7 +34,8 @@ class DensityOutlierDetector(OutlierMixin, OnDensity):
     density : AdaptivePartitionDensity, default=None
         An unfitted density. None has no arguments.
     contamination : float, default=0.01
-        The share of the training rows to flag, above 0 and at most 0.5.
+        The share of the training rows to flag, above 0 and at most 0.5. It is about the
+        rate of false alarms, among rows with any number of missing values.
 
     Attributes
     ----------
@@ -68,15 +68,20 @@ class DensityOutlierDetector(OutlierMixin, OnDensity):
         self.density = density
         self.contamination = contamination
 
-    def fit(self, X: ArrayLike, y: None = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Fit the densities, and set the threshold.
 
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The rows: numbers, dates and categories, which may have gaps.
+            The rows: numbers, dates and categories, some of which may be missing.
         y : None
             Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Relative weights, as the density takes them. ``contamination`` is then a
+            share of the weight.
 
         Returns
         -------
@@ -85,23 +90,24 @@ class DensityOutlierDetector(OutlierMixin, OnDensity):
         """
         blank = self._new_density()
         check_number("contamination", self.contamination, positive=True, high=0.5)
-        X = in_memory(X)
-        schema, rows = read_training(
-            blank, X, blank.categorical_features, blank.periods
-        )
-        layout, n_folds = Layout.of(X, rows.shape[1]), N_FOLDS
-        if len(rows) > LARGE_ROWS:
-            n_folds = LARGE_FOLDS
-        common = max(min(self.contamination, COMMON_SHARE) * len(rows), COMMON_COPIES)
-        self._folds = RowFolds.deal(rows, n_folds, common)
-        folds, densities, self._sparse = self._folds.of(rows), [], []
+        X = np.asarray(X) if isinstance(X, np.memmap) else in_memory(X)
+        schema, layout, rows = blank._read_table(X, None)[:3]
+        bounds = check_bounds(blank.bounds, schema)
+        data = training_data(rows, sample_weight, bounds, schema)
+        rows, weights, counts = observations(data)
+        n_folds = LARGE_FOLDS if len(rows) > LARGE_ROWS else N_FOLDS
+        self._folds = RowFolds.deal(rows, counts, schema.n_categories, n_folds)
+        folds, judges = self._folds.of(rows), []
         for fold in range(max(folds.max() + 1, 1)):
-            seen = rows[folds != fold]
-            densities.append(self._take_names(blank, clone(blank)))
-            densities[-1]._fit_table(Table(schema, layout, seen))
-            self._sparse.append(sparse_slopes(densities[-1], seen))
-        self._take_names(blank, self).densities_ = densities
-        self.offset_ = float(np.quantile(self._scores(rows), self.contamination))
+            seen = Table(schema, layout, rows[folds != fold], weights[folds != fold])
+            density = self._take_names(blank, clone(blank))._fit_table(seen)
+            judges.append(Judge.of(density, seen.rows))
+        evidence = self._evidence(rows, judges)
+        self._calibration = Calibration.of(evidence, weights)
+        self._references = [judge.reference for judge in judges]
+        scores = self._calibration.scores(evidence)
+        self.offset_ = _threshold(scores, weights, self.contamination)
+        self._take_names(blank, self).densities_ = [judge.density for judge in judges]
         return self
 
     def score_samples(self, X: ArrayLike) -> Floats:
@@ -115,9 +121,11 @@ class DensityOutlierDetector(OutlierMixin, OnDensity):
         Returns
         -------
         scores : ndarray of shape (n_samples,)
-            Log densities, on a scale in which no value gains by being a point mass.
+            Log densities, on a scale in which no value gains by being a point mass,
+            and no row by having missing values.
         """
-        return self._scores(self._read(X))
+        evidence = self._evidence(self._read(X), self._judges)
+        return self._calibration.scores(evidence)
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """Compute the scores less ``offset_``, so that an outlier's is negative.
@@ -161,7 +169,7 @@ class DensityOutlierDetector(OutlierMixin, OnDensity):
         -------
         surprises : ndarray of shape (n_samples, n_features)
             The log of how many times less likely the value is than the likeliest. It
-            is 4.5 at three deviations of a normal, and NaN for a gap.
+            is 4.5 at three deviations of a normal, and NaN for a missing value.
         """
         rows = self._read(X)
         folds, surprises = self._folds.of(rows).clip(0), np.empty(rows.shape)
@@ -171,16 +179,35 @@ class DensityOutlierDetector(OutlierMixin, OnDensity):
 
     @property
     def _judges(self) -> list[Judge]:
-        return list(map(Judge, self.densities_, self._sparse, strict=True))
+        return list(map(Judge, self.densities_, self._references, strict=True))
 
     def _read(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         return read_query(self, self.densities_[0]._schema, X)
 
-    def _scores(self, rows: Floats) -> Floats:
-        folds, scores = self._folds.of(rows), np.zeros(len(rows))
-        shares = np.where(folds == NO_FOLD, 1 / len(self.densities_), 1)
-        for fold, judge in enumerate(self._judges):
+    def _evidence(self, rows: Floats, judges: list[Judge]) -> Evidence:
+        folds = self._folds.of(rows)
+        totals = np.zeros((len(Evidence._fields), len(rows)))
+        for fold, judge in enumerate(judges):
             judged = (folds == fold) | (folds == NO_FOLD)
-            scores[judged] += shares[judged] * judge.scores(rows[judged])
-        return scores
+            totals[:, judged] += judge.evidence(rows[judged])
+        return Evidence(*totals / np.where(folds == NO_FOLD, len(judges), 1))
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        """Format 2 had no calibration, and its ``offset_`` is of its own scores."""
+        state, references = dict(state), []
+        slopes = state.pop("_sparse", [])
+        for density, sparse in zip(state.get("densities_", []), slopes, strict=False):
+            sizes = density._schema.n_categories
+            levels = [np.arange(size, dtype=np.float64) for size in sizes]
+            unseen = np.where(sizes, getattr(density._model, "log_unseen", 0.0), 0.0)
+            references.append(Reference(sparse, levels, unseen))
+        return state | {"_references": references, "_calibration": Calibration()}
+
+
+def _threshold(scores: Floats, weights: Floats, share: float) -> float:
+    """Halfway between the scores that have about this share of the weight below."""
+    order = np.argsort(scores)
+    middles = (weights[order].cumsum() - weights[order] / 2) / weights.sum()
+    above = min(int(np.searchsorted(middles, share)), len(scores) - 1)
+    return float(scores[order[[max(above - 1, 0), above]]].mean())

@@ -41,6 +41,76 @@ def test_a_repeated_error_code_cannot_vouch_for_itself(n_kinds, rng):
     assert (detector.predict([[n_kinds // 2, 20]]) == 1).all()
 
 
+@pytest.mark.parametrize("n_coded", [15, 40])
+def test_nor_can_many_copies_of_a_row_of_codes(n_coded, rng):
+    X = rng.normal(size=(1000, 3))
+    X[:n_coded] = -999
+    scores = Detector().fit(X).score_samples(X)
+    assert scores[0] < scores[n_coded:].min()
+
+
+def test_nor_can_a_code_among_few_levels(rng):
+    X = np.c_[rng.integers(1, 6, 800), rng.normal(size=(800, 2))]
+    X[:16, 0] = 99
+    assert (Detector(contamination=0.03).fit_predict(X)[:16] == -1).all()
+
+
+@pytest.mark.parametrize("decimals", [0, 9])
+def test_nor_can_stuck_readings(decimals, rng):
+    time = np.arange(1500)
+    X = np.c_[time, time / 2 + rng.normal(0, 5, 1500), rng.normal(size=(1500, 3))]
+    X[1200:1212, 1] = 300
+    assert (Detector().fit_predict(X.round(decimals))[1200:1212] == -1).all()
+
+
+@pytest.mark.parametrize("hidden_in_fit", [0, 0.2])
+def test_false_alarms_do_not_depend_on_what_is_missing(hidden_in_fit, rng):
+    def rows(size, hidden):
+        X = rng.normal(size=(size, 8))
+        X[:, 4:] = X[:, :4] + X[:, 4:] * [1, 0.3, 0.1, 0.03]
+        return np.where(rng.random(X.shape) < hidden, np.nan, X)
+
+    detector = Detector(contamination=0.1).fit(rows(800, hidden_in_fit))
+    for hidden in 0, 0.3, 0.6:
+        assert 0.05 < np.mean(detector.predict(rows(600, hidden)) == -1) < 0.15
+    lone = np.where(np.eye(8), 7, np.nan)
+    assert (detector.predict(lone) == -1).all()
+    assert detector.predict(np.full((1, 8), np.nan)) == 1
+
+
+def test_a_level_that_never_occurs_stands_out_among_many_columns(rng):
+    table = pd.DataFrame(rng.normal(size=(700, 40))).add_prefix("x")
+    table["term"] = rng.choice([36, 60], 700)
+    table["dose"] = rng.choice([0.1, 0.7], 700)
+    table["kind"] = rng.choice(["a", "b", "c"], 700)
+    table["name"] = [f"person {k}" for k in range(700)]
+    detector, fresh = Detector().fit(table[:500]), table[500:]
+    # Every name is new, and a level is the same in single precision.
+    assert np.mean(detector.predict(fresh.astype({"dose": np.float32})) == -1) < 0.05
+    for column, value in {"term": 40, "kind": "d"}.items():
+        rows = fresh.assign(**{column: value})
+        assert (detector.predict(rows) == -1).all()
+        assert table.columns[detector.explain(rows[:1]).argmax()] == column
+
+
+def test_weights_say_which_rows_are_ordinary(rng):
+    X = np.r_[rng.normal(size=(400, 2)), rng.normal(6, 1, (400, 2))]
+    weights = np.repeat([1, 1e-5], 400)
+    detector = Detector(contamination=0.1).fit(X, sample_weight=weights)
+    is_flagged = detector.predict(X) == -1
+    assert np.average(is_flagged, weights=weights) == pytest.approx(0.1, abs=0.01)
+    assert is_flagged[400:].all()
+
+
+def test_a_table_of_counts_flags_its_rare_cell():
+    cells = pd.DataFrame({"a": list("xxxyyy"), "b": list("uvwuvw")})
+    counts = [300, 200, 100, 2, 150, 250]
+    labels = (
+        Detector(contamination=0.002).fit(cells, sample_weight=counts).predict(cells)
+    )
+    assert labels.tolist() == [1, 1, 1, -1, 1, 1]
+
+
 def test_common_rows_are_not_held_out(rng):
     X = rng.choice([1.0, 2, 3, 5, 9], (1000, 1), p=[0.4, 0.3, 0.2, 0.095, 0.005])
     detector = Detector(contamination=0.05).fit(X)
