@@ -34,7 +34,8 @@ class Atoms:
         k = np.searchsorted(self.midpoints, x)
         is_past = x >= self.values[k] if is_upper else x > self.values[k]
         is_inside = (self.lows[k] <= x) & (x <= self.highs[k])
-        return np.where(is_inside, np.where(is_past, self.highs[k], self.lows[k]), x)
+        edges = np.where(is_past, self.highs[k], self.lows[k])
+        return np.where(is_inside, edges, x)
 
     def recorded(self, x: Floats) -> Floats:
         """Smooth values, with each that lies in a cell as the cell's own."""

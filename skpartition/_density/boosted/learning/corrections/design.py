@@ -55,7 +55,7 @@ def number_basis(z: Floats, edges: Floats, is_cell: Mask, family: int) -> Basis:
     borders = np.r_[ordered[0], cuts, ordered[-1]]
     middles = (stops[:-1] + stops[1:]) / 2
     centres = ordered.take(middles.astype(np.intp), mode="clip")
-    centres = np.minimum(np.maximum(centres, borders[:-1]), borders[1:])
+    centres = centres.clip(borders[:-1], borders[1:])
 
     n_bends = 0 if is_cell.all() else N_BENDS
     bends = np.cos(np.pi * np.outer(middles / len(z), np.arange(1, n_bends + 1)))
