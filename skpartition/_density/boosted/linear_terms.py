@@ -1,7 +1,6 @@
 """The linear terms of a correction: an additive function of the earlier columns."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,9 +33,3 @@ class LinearTerms:
             for k, values in enumerate(self.values[stop - size : stop].T):
                 sums[:, k] += np.interp(Z[:, j], self.knots[stop - size : stop], values)
         return sums
-
-    @classmethod
-    def of(cls, features: list[int], knots: list[Floats], values: list[Floats]) -> Self:
-        sizes = np.array(list(map(len, knots)), np.int32)
-        table = np.ascontiguousarray(np.vstack(values))
-        return cls(np.array(features, np.int32), sizes, np.concatenate(knots), table)

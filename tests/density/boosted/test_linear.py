@@ -33,7 +33,10 @@ def design(table):
 
 
 def dense(design):
-    return np.vstack([own.values.toarray()[:, own.bins] for own in design.bases[:4]]).T
+    blocks = np.split(design.basis.toarray(), design.firsts[1:])[:-1]
+    return np.vstack(
+        [own[:, bins] for own, bins in zip(blocks, design.bins, strict=True)]
+    ).T
 
 
 @pytest.mark.parametrize("width", [1, 3])

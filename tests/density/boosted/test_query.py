@@ -46,7 +46,8 @@ def stump(feature, threshold, values):
 
 
 def line(feature, values):
-    return LinearTerms.of([feature], [np.array([0.0, 1])], [np.array(values)])
+    curve = np.int32([feature]), np.int32([2]), np.array([0.0, 1])
+    return LinearTerms(*curve, np.array(values))
 
 
 @pytest.fixture(params=list(product([False, True], repeat=2)), ids=str)

@@ -14,7 +14,7 @@ from scipy.special import chdtri
 from skpartition._typing import Floats, Mask
 
 FALSE_LINK_RATE = 0.02  # the chance that independent columns are linked anywhere
-LIKELY_LEVEL = 0.002
+LIKELY_RATE = 0.03  # the chance that one test relates a column to any of the others
 MONOTONE, MIN_PAIRS = 0.995, 30  # Kendall's tau, on at least this many pairs of rows
 DEGREES = (1, 2, 4, 8)  # ever wigglier kinds of dependence, each with its own test
 
@@ -23,7 +23,7 @@ class Dependence(NamedTuple):
     """Each is (n_features, n_features). Neither rules any dependence out."""
 
     strength: Floats  # about the mutual information; 0 unless it is significant
-    is_likely: Mask  # some test has a small p-value, with no allowance for the others
+    is_likely: Mask  # by a laxer test, which allows for one column's pairs alone
 
 
 def pairwise_dependence(
@@ -65,7 +65,7 @@ def pairwise_dependence(
         statistic = size[j] * total
         excess = (statistic > chdtri(n_terms, level)) * (statistic - n_terms) / size[j]
         strength[j] = np.maximum(strength[j], excess)
-        is_likely[j] |= statistic > chdtri(n_terms, LIKELY_LEVEL)
+        is_likely[j] |= statistic > chdtri(n_terms, LIKELY_RATE / d)
 
     correlations = waves[0] @ waves[0].T
     test(correlations**2, 1)

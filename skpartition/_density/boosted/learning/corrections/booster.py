@@ -16,7 +16,7 @@ GROWING_ROWS = 8192  # each tree sees at most this many rows, and at most this s
 GROWING_SHARE = 0.6
 # Rounds go on while steps that add up to this length gain this much per observation.
 PATIENCE = 1.5
-FIRST_PATIENCE = 0.4  # the first steps are the largest, so they must gain at once
+FIRST_PATIENCE = 1.0  # the first steps are the largest, so they must gain at once
 MIN_PROGRESS = 1e-3
 MAX_STEP = 4.0  # Newton's step is far too long for a class that was thought impossible
 
@@ -34,7 +34,7 @@ class Booster:
     binning: Binning
     weights: Floats
     n_held: int
-    chance_gain: float
+    least_gain: float  # for each held-out observation, or there are no partitions
     rate: float
     rng: np.random.Generator
     report: Callable[[str], None]
@@ -66,7 +66,7 @@ class Booster:
             if gains[-1] > max(gains[:-1]):
                 best_sums = sums
         best = int(np.argmax(gains))
-        if gains[best] <= self.chance_gain:
+        if gains[best] <= self.least_gain:
             return Forest.empty(), first_sums, 0.0
         self.report(f"{best} partition(s) gain {gains[best]:.3f} nats a row")
         return Forest(trees[:best], np.vstack(values[:best])), best_sums, gains[best]

@@ -35,6 +35,8 @@ from .scored import MAX_CLASS_VALUES, Scored, chance_evidence
 MAX_CLASSES = 200
 MAX_PREDICTORS, MAX_CLASS_PREDICTORS = 24, 64
 MAX_PROTECTED_CLASSES = 3
+# Held-out rows must gain this from partitions, in a table that has corrections at all.
+LEAST_NATS = 1.0
 BOUND_REACH = 0.05  # in spreads, from the last value
 
 
@@ -140,7 +142,7 @@ class Corrector:
     @cached_property
     def _is_approximate(self) -> Mask:
         """(n_features, n_features): all pairs but those of two smooth numbers, whose
-        covariance a mixture has in full.
+        covariance a mixture of them both has in full.
         """
         has_classes = np.array([len(edges) > 0 for edges in self._edges])
         return has_classes | has_classes[:, None]
@@ -179,7 +181,7 @@ class Corrector:
         def correct(number: int) -> Corrected:
             j = blanks[number].column
             known, booster = rows.known[:, j], None
-            weights, related = rows.weights_of(j)[known], self.dependence.is_likely[j]
+            weights = rows.weights_of(j)[known]
 
             def report(message: str) -> None:
                 self.report(f"feature {j}: {message}")
@@ -189,17 +191,20 @@ class Corrector:
                     binning.select(known, np.array(self._predictors(j), np.intp)),
                     weights,
                     int(known[: rows.n_held].sum()),
-                    rows.chance_gain(j),
+                    LEAST_NATS / rows.weights_of(j)[: rows.n_held].sum(),
                     self.rate,
                     seeds[number],
                     report,
                 )
-            protected = related & self._is_approximate[j]
+            partners = next(m.columns for m in self.warp.mixtures if j in m.modelled)
+            is_linked = self.dependence.strength[j] > 0
+            protected = self.dependence.is_likely[j] & self._is_approximate[j]
+            protected |= is_linked & ~np.isin(np.arange(len(is_linked)), partners)
             target = Target(
                 design.before(j, known),
                 weights,
                 protected,
-                related.any(),
+                is_linked.any(),
                 booster,
                 report,
             )

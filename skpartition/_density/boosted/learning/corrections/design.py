@@ -19,7 +19,7 @@ BIN_EDGES = ndtr(np.linspace(-2.5, 2.5, 23))  # as quantiles, and finer in the t
 N_BENDS = 3
 # Terms of one family share the scale of their prior. Each set of levels is one more.
 INTERCEPT, TRENDS, BENDS = range(3)
-PRUNED_NATS = 0.2  # the weakest curves are left out, until they add up to this
+PRUNED_NATS = 0.05  # the weakest curves are left out, until they add up to this
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,12 +80,14 @@ def number_basis(z: Floats, edges: Floats, is_cell: Mask, family: int) -> Basis:
 class Design:
     """An intercept, and then the terms of each column in the model's order."""
 
-    bases: list[Basis]
     columns: list[int]  # of each basis after the intercept's
     bins: np.ndarray  # (1 + n_columns, n_rows)
     n_bins: Integers
     firsts: Integers  # each basis's first term, and then the number of terms
     basis: sparse.csr_array  # (n_terms, most bins)
+    knots: Floats  # of each column in turn
+    knot_owners: Integers  # each one's place in ``columns``
+    at_knots: sparse.csc_array  # (n_knots, n_terms), with 0 for the intercept
     families: Integers
     owners: Integers  # each term's feature; -1 for the intercept
 
@@ -99,12 +101,16 @@ class Design:
             for v in (own.values for own in every)
         ]
         return cls(
-            every,
             list(bases),
             np.array([own.bins for own in every], np.intc),
             np.ascontiguousarray(n_bins),
             np.r_[0, n_terms.cumsum()],
             sparse.vstack(padded, format="csr"),
+            np.concatenate([own.knots for own in every[1:]]),
+            np.arange(len(bases)).repeat([len(own.knots) for own in every[1:]]),
+            sparse.block_diag([own.values[:, own.knot_bins].T for own in every], "csc")[
+                len(every[0].knots) :
+            ],
             np.concatenate([own.families for own in every]),
             np.repeat([-1, *bases], n_terms),
         )
@@ -126,10 +132,10 @@ class Design:
         totals = np.diff(np.r_[0, gains.cumsum()][self.firsts[1:]])
         order = np.argsort(totals, kind="stable")
         n_pruned = np.searchsorted(totals[order[:-1]].cumsum(), PRUNED_NATS)
-        kept, knots, values = np.sort(order[n_pruned:]).tolist(), [], []
-        for k in kept:
-            basis, terms = self.bases[k + 1], slice(*self.firsts[k + 1 : k + 3])
-            knots.append(basis.knots)
-            values.append((basis.values.T @ coefficients[terms])[basis.knot_bins])
-        values[0] += coefficients[0]
-        return LinearTerms.of([self.columns[k] for k in kept], knots, values)
+        kept = np.sort(order[n_pruned:])
+        is_kept = np.isin(self.knot_owners, kept)
+        values = (self.at_knots[:, : len(coefficients)] @ coefficients)[is_kept]
+        sizes = np.bincount(self.knot_owners)[kept].astype(np.int32)
+        values[: sizes[0]] += coefficients[0]
+        features = np.array(self.columns, np.int32)[kept]
+        return LinearTerms(features, sizes, self.knots[is_kept], values)

@@ -22,9 +22,10 @@ TOLERANCE = 0.5  # nats of evidence, for a step to be followed by another
 # The least squared scale of a protected feature's trend, in squared standard errors,
 # since what a mixture leaves of a clear effect may itself look like noise. Up to this
 # many levels of a feature share as much.
-FLOOR, SHARING_LEVELS = 6.0, 12
+FLOOR, SHARING_LEVELS = 12.0, 24
 # Under this squared scale, the prior's steepest slope is more than one row can pull.
 MAX_SCALE = 0.5
+LEAST_EVIDENCE = 1.0  # nats from the score tests, for a fit to be worth its time
 RIGID = 1e30  # a prior precision, under which a step is the score over it
 
 
@@ -64,6 +65,8 @@ def fit_linear(
         design, gradient, curvature, coefficients, rigid, 1
     )
     clearest = _clearest(RIGID * scores, information, design.owners)
+    if clearest < LEAST_EVIDENCE and not floors.any():
+        return LinearFit(None, sums, 0.0, 0.0)
     # The prior starts as wide as a typical standard error.
     typical = by_family(information) / by_family(np.ones(rigid.shape))
     pooled = 1 / (typical + 1)

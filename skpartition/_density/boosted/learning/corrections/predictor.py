@@ -12,6 +12,7 @@ from .booster import Booster
 from .design import Design
 from .linear import fit_linear
 from .losses import Loss
+from .scored import chance_evidence
 
 
 class Predictor(NamedTuple):
@@ -38,7 +39,7 @@ class Target:
         forest, sums, evidence = Forest.empty(), linear.sums, linear.evidence
         if gain := linear.gain / self.weights.sum():
             self.report(f"linear terms gain {gain:.3f} nats a row")
-        if self.booster and (self.is_dependent or gain):
+        if self.booster and (self.is_dependent or evidence > chance_evidence(1)):
             forest, sums, more = self.booster.boost(loss, sums, max_trees)
             evidence = max(evidence, more * self.weights[: self.booster.n_held].sum())
             gain += more
