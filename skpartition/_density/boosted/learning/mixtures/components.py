@@ -157,8 +157,11 @@ class Components:
         table, columns = rows.gappy_table.copy(), np.arange(rows.n_columns)
         numbers, labels = np.split(columns, [rows.n_features])
         arrays = weights, self.means, self.whitening(), self.table
+        # Antithetic pairs. The seed is fixed, so the noise's mean would bias every fit.
+        noise = rng.standard_normal(table.shape)
+        noise[1::2] = -noise[:-1:2]
         log_density = Completer(*arrays, numbers, labels, self.sizes, numbers).complete(
-            table, rng.standard_normal(table.shape), rng.random(len(table))
+            table, noise, rng.random(len(table))
         )
         Z[1:, rows.gappy] = table[:, : rows.n_features].T
         return replace(rows, Z=Z), log_density

@@ -44,7 +44,11 @@ def single_normal(rows: Rows) -> Components:
     """Shrunk toward a sphere, so that it holds with more columns than rows."""
     if not len(rows.gappy):
         return _normal_of_whole_rows(rows)
-    fit = _normal_of_whole_rows(replace(rows, Z=np.nan_to_num(rows.Z)))
+    # EM is slow where much is missing, so it starts from the complete rows if it can.
+    start = rows[~np.isnan(rows.Z).any(axis=0)]
+    if len(start) <= 2 * rows.n_features + 10:
+        start = replace(rows, Z=np.nan_to_num(rows.Z))
+    fit = _normal_of_whole_rows(start)
     for step in range(FILLING_STEPS):
         fit = _normal_of_whole_rows(fit.fill(rows, step)[0])
     return fit
