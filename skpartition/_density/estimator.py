@@ -1,6 +1,7 @@
 """AdaptivePartitionDensity: validates, and delegates to one of three models."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self, cast
 
@@ -244,13 +245,13 @@ class AdaptivePartitionDensity(VersionedState, DensityMixin, BaseEstimator):
         return Table(schema, layout, *sample, blocks)
 
     def _fit_table(self, table: Table) -> Self:
-        schema, layout, rows, sample_weight, blocks = table
+        schema, layout, rows, sample_weight, blocks, worth = table
         method, params = resolve_method(self.__dict__)
         if limited := self._limited_method(method):
             refuse_kinds(schema, limited)
             refuse_gaps(rows, limited)
         bounds = check_bounds(self.bounds, schema)
-        data = training_data(rows, sample_weight, bounds, schema)
+        data = replace(training_data(rows, sample_weight, bounds, schema), worth=worth)
         params = by_position(params, schema)
         model, resolution = fit_model(method, params, data, schema.periods, blocks)
         # One weighted column is a table of frequencies, whose labels are its point.

@@ -27,6 +27,7 @@ class Table(NamedTuple):
     rows: Floats
     weights: Any = None
     blocks: BlockedRows | None = None
+    worth: float = 1.0  # as in TrainingData
 
     def select(self, features: Integers) -> Table:
         return Table(
@@ -45,9 +46,9 @@ class Table(NamedTuple):
 
         if blocks := self.blocks:
             blocks = replace(blocks, weights=scaled(blocks.weights, blocks.X.shape[0]))
-        return self._replace(
-            weights=scaled(self.weights, len(self.rows)), blocks=blocks
-        )
+        # The weights halve Kish's size, but a bootstrap is as large as its sample.
+        weights = scaled(self.weights, len(self.rows))
+        return self._replace(weights=weights, blocks=blocks, worth=2.0)
 
 
 def is_out_of_core(X: Any) -> bool:

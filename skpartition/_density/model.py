@@ -16,6 +16,8 @@ class TrainingData:
     weights: Floats  # positive; the largest is 1
     bounds: Floats  # one (low, high) per feature; an open side is infinite
     n_categories: Integers  # 0 for a number
+    # The observations that the rows are worth, over Kish's size of their weights.
+    worth: float = 1.0
 
 
 class DensityModel(Protocol):

@@ -256,3 +256,16 @@ def test_each_seeds_fit_carries_the_uncertainty_of_the_sample(rng):
     fits = (DensityImputer(sample_posterior=True, random_state=s) for s in range(40))
     means = [fit.fit(X).transform(blank).mean() for fit in fits]
     assert np.std(means) == pytest.approx(X.std() / 10, rel=0.4)
+
+
+def test_draws_are_unbiased_when_most_values_are_missing_at_random(rng):
+    """A regression on the complete rows is right. Their own mean is 0.35 too low."""
+    errors = []
+    for seed in range(60):
+        x, noise = rng.normal(size=(2, 200))
+        y, is_known = 0.6 * x + 0.8 * noise, rng.logistic(size=200) > 0.5 + x
+        line = np.polynomial.Polynomial.fit(x[is_known], y[is_known], 1)
+        imputer = DensityImputer(sample_posterior=True, random_state=seed)
+        filled = imputer.fit_transform(np.c_[x, np.where(is_known, y, np.nan)])
+        errors.append(filled[:, 1].mean() - line(x).mean())
+    assert abs(np.mean(errors)) < 0.09

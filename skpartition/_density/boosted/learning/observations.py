@@ -97,7 +97,10 @@ def observe(
     """``data`` may itself be a sample, of this share of the rows."""
     X, weights = _bounded_rows(data, recording, rng)
     order = rng.permutation(len(X))
-    X, weights = X[order], weights[order] * (kish_size(weights) / weights.sum())
+    X, weights = (
+        X[order],
+        weights[order] * (data.worth * kish_size(weights) / weights.sum()),
+    )
     tallies = list(map(Tally.of, X.T))
     features = []
     for j, (x, tally) in enumerate(zip(X.T, tallies, strict=True)):
