@@ -132,7 +132,10 @@ class Noise:
             self.level = DECIDED if is_decided else 1.0
         elif not self.is_known:
             if fully and is_told_apart:
-                z = self.shape.refit(z, freedom, sums, steps)
+                # A fit that varies by less than its band only echoes the residuals, and
+                # noise that followed it would hide whatever the fit has missed.
+                is_known = residuals.means.var() > residuals.doubt.mean()
+                z = self.shape.refit(z, freedom, sums if is_known else None, steps)
             if self.is_correlated:
                 factor = self._refit_correlation(residuals, base)
             else:

@@ -27,7 +27,11 @@ class NoiseShape:
         self.logs, self.n_jobs = np.zeros(n_rows), n_jobs
 
     def refit(
-        self, z: Floats, freedom: Floats, sums: Floats, steps: Floats | float = 0.0
+        self,
+        z: Floats,
+        freedom: Floats,
+        sums: Floats | None,
+        steps: Floats | float = 0.0,
     ) -> Floats:
         """Takes residuals in units of the old shape, and gives them in the new.
 
@@ -36,7 +40,7 @@ class NoiseShape:
         if not self.columns:
             return z
         self.terms = list(self.columns)
-        if len(self.columns) > 1 and np.ptp(sums) > 1e-6:
+        if len(self.columns) > 1 and sums is not None:
             self.terms.append(smooth_term(sums[:, None], 0, 0.0, BENDS_OF_SUM))
         priors = [Prior(np.full(1, VAGUE)), *(p for t in self.terms for p in t.priors)]
         logs = self.logs
