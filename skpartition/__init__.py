@@ -6,6 +6,7 @@ try:
     from ._partition.partition import Partition, hellinger_distance
     from ._plot.density import DensityDisplay
     from ._plot.regression import RegressionDisplay
+    from ._regression.classifier import WarpedWaveletClassifier
     from ._regression.estimator import WarpedWaveletRegressor
     from ._tools.imputer import DensityImputer
     from ._tools.outliers import DensityOutlierDetector
@@ -27,6 +28,7 @@ __all__ = [
     "DensityOutlierDetector",
     "Partition",
     "RegressionDisplay",
+    "WarpedWaveletClassifier",
     "WarpedWaveletRegressor",
     "hellinger_distance",
     "theory",

@@ -1,18 +1,18 @@
 """RegressionDisplay: the data and the fit, with one panel for each term."""
 
 from functools import partial
-from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils import check_consistent_length
 
+from .._regression.classifier import WarpedWaveletClassifier
 from .._regression.estimator import WarpedWaveletRegressor
 from .._validation import check_integer, check_number
 from .optional import import_pyplot
 from .regression_panels import draw_surface, draw_term
-from .regression_terms import SurfacePanel, TermPanel, make_panels
+from .regression_terms import SurfacePanel, TermPanel, check_features, make_panels
 from .wrappers import unwrap
 
 MOST_POINTS = 5000  # more would hide the curve, and bloat a vector file
@@ -26,8 +26,9 @@ class RegressionDisplay:
 
     One feature gives the data, the mean and its pointwise band. Several give a panel
     for each term, the most important first, on the scale of the link: a curve, a
-    category's effects, or a pair's surface. Under the identity link the points are
-    partial residuals, y less all the other terms; under another they are a rug.
+    category's effects, or the whole effect of a pair, which is grey far from the data.
+    Under the identity link the points are partial residuals, y less all the other
+    terms; under another they are a rug.
 
     Parameters
     ----------
@@ -37,6 +38,8 @@ class RegressionDisplay:
         The name of y, on the scale that is drawn.
     level : float
         The nominal coverage of the band.
+    sharey : bool, default=True
+        Whether the panels of single features have one vertical scale.
 
     Attributes
     ----------
@@ -70,58 +73,68 @@ class RegressionDisplay:
         panels: dict[tuple[int, ...], TermPanel | SurfacePanel],
         target_name: str,
         level: float,
+        sharey: bool = True,
     ) -> None:
         self.panels = panels
         self.target_name = target_name
         self.level = level
+        self.sharey = sharey
 
     @classmethod
     def from_estimator(
         cls,
-        estimator: WarpedWaveletRegressor,
+        estimator: Any,
         X: ArrayLike,
         y: ArrayLike,
         ax: Any = None,
         *,
+        features: Any = None,
+        sharey: bool = True,
         level: float = 0.95,
         interval: bool = False,
         max_panels: int = 24,
     ) -> Self:
-        """Draw a fitted regressor over some data.
+        """Draw a fitted model over some data.
 
         Parameters
         ----------
-        estimator : WarpedWaveletRegressor
+        estimator : WarpedWaveletRegressor or WarpedWaveletClassifier
             Fitted. It may be inside a search or a FrozenEstimator.
         X : array-like of shape (n_samples, n_features)
             Rows to mark. At most 5,000 are drawn. If they are as many as the training
             rows they are taken to be those, and the ones set aside are marked.
         y : array-like of shape (n_samples,)
-            Their responses. A named series gives its name to the vertical axis.
+            Their responses or labels. A named series names the vertical axis.
         ax : matplotlib Axes or array-like of them, default=None
             Where to draw. One Axes is divided among the panels. An array gives each
             panel its own, and any left over are hidden. None makes a new figure.
+        features : list or None, default=None
+            The panels, in order: each a feature or a pair of features, by name or
+            position. A pair need not interact. None draws the most important terms.
+        sharey : bool, default=True
+            Whether the panels of single features have one vertical scale, so that
+            their effects compare.
         level : float, default=0.95
             The nominal coverage of the band, and of the interval.
         interval : bool, default=False
             Whether to show the interval for a new y too.
         max_panels : int, default=24
-            How many of the most important terms to draw.
+            How many of the most important terms to draw, if ``features`` is None.
 
         Returns
         -------
         display : RegressionDisplay
             The computed values and the artists.
         """
-        estimator = unwrap(estimator, WarpedWaveletRegressor)
+        estimator = unwrap(estimator, WarpedWaveletRegressor, WarpedWaveletClassifier)
         check_number("level", level, positive=True, high=0.9999)
         check_integer("max_panels", max_panels, 1)
         rows = estimator._read(X)
-        response = column_or_1d(
-            check_array(y, ensure_2d=False, input_name="y"), dtype=float
-        )
+        response, keys = estimator._read_target(y), None
+        if features is not None:
+            keys = check_features(features, estimator._schema.labels)
         check_consistent_length(rows, response)
-        aside = estimator.outliers_
+        aside = getattr(estimator, "outliers_", np.zeros(0, bool))
         aside = aside if len(aside) == len(rows) else np.zeros(len(rows), bool)
         if len(rows) > MOST_POINTS:
             order = np.random.default_rng(0).random(len(rows)) - aside
@@ -129,12 +142,18 @@ class RegressionDisplay:
             rows, response, aside = rows[kept], response[kept], aside[kept]
         name = getattr(y, "name", None)
         name = name if name and isinstance(name, str) else "y"
-        if rows.shape[1] > 1:
+        if isinstance(estimator, WarpedWaveletClassifier):
+            if interval:
+                raise ValueError("A classifier has no interval for a new y.")
+            scale = "Log odds" if rows.shape[1] > 1 else "Chance"
+            name = f"{scale} of {name} = {estimator.classes_[1]}"
+        elif rows.shape[1] > 1:
             link = estimator.link_
             name = f"Effect on {name if link == 'identity' else f'{link} {name}'}"
-        panels = make_panels(estimator, rows, response, aside, level, interval)
-        panels = dict(islice(panels.items(), max_panels))
-        return cls(panels=panels, target_name=name, level=level).plot(ax)
+        panels = make_panels(
+            estimator, rows, response, aside, level, interval, keys, max_panels
+        )
+        return cls(panels=panels, target_name=name, level=level, sharey=sharey).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the computed values again.
@@ -179,16 +198,18 @@ class RegressionDisplay:
             if isinstance(panel, SurfacePanel):
                 artists.append(draw_surface(part, panel, n_panels))
                 continue
-            if terms:  # one vertical scale, so that effects compare
+            if terms and self.sharey:
                 part.sharey(terms[0])
             artists.append(draw_term(part, panel, self.level, n_panels))
             if k % n_columns and axes[k - 1] in terms:
-                part.tick_params(labelleft=False)
+                part.tick_params(labelleft=not self.sharey)
             else:
                 part.set_ylabel(self.target_name, parse_math=False)
+            if not self.sharey and n_panels > 1:
+                part.set_ylim(_vertical_range([panel]))
             terms.append(part)
         self.scatters_, self.bands_, self.lines_ = map(list, zip(*artists, strict=True))
-        if terms and n_panels > 1:
+        if terms and n_panels > 1 and self.sharey:
             terms[0].set_ylim(_vertical_range(self.panels.values()))
         _add_legend(axes[0], terms, n_columns)
         return self
@@ -221,6 +242,8 @@ def _add_legend(first: Any, axes: list[Any], n_columns: int) -> None:
     for ax in axes:
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
             handles.setdefault(label, handle)
+    if not handles:  # there are only surfaces
+        return
     legend = partial(
         first.legend, handles.values(), handles, frameon=False, fontsize="small"
     )

@@ -63,7 +63,7 @@ def draw_term(ax: Any, panel: TermPanel, level: float, n_panels: int) -> Artists
         ends[0].set_label(f"{percent} of new values")
     if panel.gap is not None:
         at = _along(scale, panel.knots[-1:] + GAP_OFFSET * np.ptp(panel.knots))
-        ax.plot(at, panel.gap[:1], "D", c=colour, ms=4, label="Gap")
+        ax.plot(at, panel.gap[:1], "D", c=colour, ms=4, label="Missing")
         ax.vlines(at, *panel.gap[1:], colour, lw=2)
     if panel.aside.any():
         # At the edge, since a wild value would flatten all the rest.
@@ -92,7 +92,7 @@ def draw_surface(ax: Any, panel: SurfacePanel, n_panels: int) -> Artists:
         *centres,
         panel.values,
         shading="nearest",
-        cmap=diverging(ax),
+        cmap=diverging(ax).with_extremes(bad=(NEUTRAL, 0.3)),  # unlike no effect
         vmin=-panel.limit,
         vmax=panel.limit,
         rasterized=True,

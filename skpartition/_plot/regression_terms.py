@@ -3,16 +3,17 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import spatial, special
 
-from .._columns import Column
+from .._columns import Column, find_feature
 from .._regression import link as links
 from .._regression.curve import Curve
-from .._regression.effects import Effects, Surface
+from .._regression.effects import Effects
 from .._typing import Floats, Mask
 
 MOST_CATEGORIES = 20  # the commonest are shown
 GRID = 60  # cells on each side of a surface
+TOO_FAR = 0.1  # of the ranges; a cell with no row so near is greyed out
 INTERVAL_BINS = 12
 
 
@@ -34,7 +35,8 @@ class PanelScale(NamedTuple):
         assert self.codes is not None
         names = self.column.categories
         return [
-            "(gap)" if np.isnan(code) else str(names[int(code)]) for code in self.codes
+            "(missing)" if np.isnan(code) else str(names[int(code)])
+            for code in self.codes
         ]
 
 
@@ -53,14 +55,40 @@ class SurfacePanel(NamedTuple):
     scales: tuple[PanelScale, PanelScale]
     points: Floats  # (2, n_rows)
     centres: tuple[Floats, Floats]
-    values: Floats
+    values: np.ma.MaskedArray
     limit: float  # of the colours
 
 
+def check_features(features: Any, labels: list[Any]) -> list[tuple[int, ...]]:
+    """The positions of the one or two features of each panel."""
+    is_listed = np.iterable(features) and not isinstance(features, str)
+    keys = [
+        tuple(
+            find_feature(labels, feature)
+            for feature in (entry if isinstance(entry, tuple | list) else [entry])
+        )
+        for entry in (features if is_listed else [])
+    ]
+    if not keys or not all(len(set(key)) == len(key) in (1, 2) for key in keys):
+        raise ValueError(
+            "features must be a list of features, and of pairs of different features; "
+            f"got {features!r}."
+        )
+    return keys
+
+
 def make_panels(
-    model: Any, X: Floats, y: Floats, aside: Mask, level: float, interval: bool
+    model: Any,
+    X: Floats,
+    y: Floats,
+    aside: Mask,
+    level: float,
+    interval: bool,
+    keys: list[tuple[int, ...]] | None,
+    max_panels: int,
 ) -> dict[tuple[int, ...], TermPanel | SurfacePanel]:
-    """A panel for each feature and each pair, the most important first."""
+    """A panel for each key, or else for the most important terms."""
+    parts: dict[tuple[int, ...], Floats]
     parts = {(j,): part.evaluate(X[:, j]) for j, part in enumerate(model.components_)}
     parts |= {
         pair: surface.evaluate(X) for pair, surface in model.interactions_.items()
@@ -102,12 +130,15 @@ def make_panels(
         gap = fit[:, -1] if has_gap else None
         return TermPanel(scale, places, points, aside, knots, fit[:, :-1], gap, ends)
 
-    unit = max(np.abs(values).max() for values in parts.values()) or 1
+    if keys is None:
+        unit = max(np.abs(values).max() for values in parts.values()) or 1
+        keys = sorted(parts, key=lambda key: -np.mean((parts[key] / unit) ** 2))
+        del keys[max_panels:]
     return {
-        key: _surface_panel(model.interactions_[key], scales, X, parts[key])
+        key: _surface_panel(model, key, scales, X)
         if len(key) == 2
         else term_panel(*key)
-        for key in sorted(parts, key=lambda key: -np.mean((parts[key] / unit) ** 2))
+        for key in keys
     }
 
 
@@ -132,21 +163,39 @@ def _typical(x: Floats, values: Floats, knots: Floats) -> Floats:
 
 
 def _surface_panel(
-    surface: Surface, scales: list[PanelScale], X: Floats, at_rows: Floats
+    model: Any, pair: tuple[int, ...], scales: list[PanelScale], X: Floats
 ) -> SurfacePanel:
-    a, b = surface.features
+    """The whole effect of two features: their own terms, and any surface."""
+    components, surface = model.components_, model.interactions_.get(pair)
+
+    def effect(rows: Floats) -> Floats:
+        start = surface.evaluate(rows) if surface else np.zeros(len(rows))
+        return sum((components[j].evaluate(rows[:, j]) for j in pair), start)
+
+    first, second = (scales[j] for j in pair)
     sides = [
         np.linspace(np.nanmin(X[:, j]), np.nanmax(X[:, j]), GRID)
         if (codes := scales[j].codes) is None
         else codes
-        for j in (a, b)
+        for j in pair
     ]
     grid = np.zeros((len(sides[1]) * len(sides[0]), X.shape[1]))
-    grid[:, a], grid[:, b] = np.reshape(np.meshgrid(*sides), (2, -1))
+    grid[:, pair] = np.reshape(np.meshgrid(*sides), (2, -1)).T
+    points, cells = (
+        np.column_stack([scales[j].place(rows[:, j]) for j in pair])
+        for rows in (X, grid)
+    )
+    # Categories stay one apart, so that none vouches for another.
+    units = [
+        np.ptp(side) or 1 if scale.codes is None else 1
+        for side, scale in zip(sides, (first, second), strict=True)
+    ]
+    tree = spatial.KDTree(points[~np.isnan(points).any(axis=1)] / units)
+    values = np.ma.array(effect(grid), mask=tree.query(cells / units)[0] > TOO_FAR)
     return SurfacePanel(
-        (scales[a], scales[b]),
-        np.array([scales[j].place(X[:, j]) for j in (a, b)]),
-        (scales[a].place(sides[0]), scales[b].place(sides[1])),
-        surface.evaluate(grid).reshape(len(sides[1]), -1),
-        float(np.quantile(np.abs(at_rows), 0.99)) or 1.0,
+        (first, second),
+        points.T,
+        (first.place(sides[0]), second.place(sides[1])),
+        values.reshape(len(sides[1]), len(sides[0])),
+        float(np.quantile(np.abs(effect(X)), 0.99)) or 1.0,
     )

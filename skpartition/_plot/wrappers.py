@@ -6,14 +6,15 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 
-def unwrap[Estimator](estimator: Any, kind: type[Estimator]) -> Estimator:
+def unwrap[Estimator](estimator: Any, *kinds: type[Estimator]) -> Estimator:
     if isinstance(estimator, FrozenEstimator):
-        return unwrap(estimator.estimator, kind)
+        return unwrap(estimator.estimator, *kinds)
     if hasattr(estimator, "best_estimator_"):
-        return unwrap(estimator.best_estimator_, kind)
-    if not isinstance(estimator, kind):
+        return unwrap(estimator.best_estimator_, *kinds)
+    if not isinstance(estimator, kinds):
+        names = " or ".join(kind.__name__ for kind in kinds)
         raise TypeError(
-            f"This display draws a fitted {kind.__name__}, alone, frozen or as the "
+            f"This display draws a fitted {names}, alone, frozen or as the "
             f"best_estimator_ of a search, not a {type(estimator).__name__}. For a "
             "Pipeline, pass its last step and the transformed X."
         )

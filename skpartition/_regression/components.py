@@ -16,7 +16,8 @@ from ._lookup import add_interpolated
 from .curve import Curve
 from .effects import Effects
 from .fit import Fit
-from .terms.basis import interpolate
+from .groups import GroupedPosterior
+from .terms.basis import interpolate, union, with_middles
 from .terms.curve import CurveFit
 from .terms.term import Term
 from .wavelets.basis import cell_centres, decompose, dyadic_size
@@ -30,31 +31,54 @@ ENOUGH_COEFFICIENTS = 4096  # for a curve that has fewer knots, however many sit
 def make_effects(term: Term, root: Floats, column: Column) -> tuple[Effects, Effects]:
     """The rows of a category's table are its codes, a new category, and a gap."""
     values = term.basis.table @ term.coefficients
-    is_new = ~term.basis.table.any(axis=1)
-    extra = np.sqrt(is_new * term.variances.max(initial=0))
-    std = np.sqrt(_variances([term], root, term.basis.knots) + extra**2)
-    return (
-        Effects(values[:-2], std[:-2], std[-2], values[-1], std[-1], column),
-        Effects(0 * values[:-2], extra[:-2], extra[-2], 0.0, extra[-1], column),
-    )
+    extra = ~term.basis.table.any(axis=1) * term.variances.max(initial=0)
+    variances = _variances([term], root, term.basis.knots) + extra
+    return _effects(values, variances, column), _effects(0 * values, extra, column)
+
+
+def make_group_effects(
+    term: Term,
+    posterior: GroupedPosterior,
+    relaxed: GroupedPosterior,
+    is_alone: bool,
+    column: Column,
+) -> tuple[Effects, Effects]:
+    """The same for a category that was eliminated."""
+    basis, own = term.basis, relaxed.own_variances
+    shares = basis.shares[basis.codes]
+    values = term.coefficients - shares @ term.coefficients
+    shift = relaxed.mean[relaxed.equations.span] - term.coefficients
+    if is_alone:  # the effect plus the intercept
+        couplings = relaxed.couplings - 1
+    else:  # the effect less the mean of all
+        couplings = relaxed.couplings - shares @ relaxed.couplings
+        own = own * (1 - 2 * shares) + shares**2 @ own
+    variances = own + np.sum((couplings @ relaxed.rest.root) ** 2, axis=1)
+    variances += (shift - shares @ shift) ** 2
+    new = term.variances.max()
+    table = np.column_stack([values, variances, posterior.own_variances])
+    values, variances, extra = basis.tabulate(table, np.array([0, new, new])).table.T
+    return _effects(values, variances, column), _effects(0 * values, extra, column)
+
+
+def _effects(values: Floats, variances: Floats, column: Column) -> Effects:
+    std = np.sqrt(variances)
+    return Effects(values[:-2].copy(), std[:-2], std[-2], values[-1], std[-1], column)
 
 
 def make_curve(
     fit: Fit, curve: CurveFit, root: Floats, column: Column
 ) -> tuple[Curve, Curve]:
     smooth, *steps = curve.terms
-    step_knots = [_with_middles(term.basis.knots) for term in steps]
-    knots = _union(smooth.basis.knots, *step_knots, curve.knots if curve.detail else [])
+    line = curve.monotone or curve.whole()
     # The last entry of each of these is for a gap.
-    values, extra = np.zeros((2, len(knots) + 1))
-    for term in curve.terms:
-        values += term.basis.merge(term.coefficients).at(np.append(knots, np.nan))[:, 0]
-    for term, at in zip(steps, step_knots, strict=True):
+    knots, values, extra = line.knots, line.table[:, 0], np.zeros(len(line.table))
+    for term in steps:
+        at = with_middles(term.basis.knots)
         # The doubt about which side of each step x is on
         passed = (term.basis.at(at) - term.basis.table[0]).clip(0, 1)
         add_interpolated(knots, at, passed * (1 - passed) @ term.coefficients**2, extra)
     if curve.detail:
-        add_interpolated(knots, curve.knots, curve.detail.values, values)
         add_interpolated(knots, curve.knots, curve.detail.variances, extra)
     if fit.data.X.shape[1] == 1:
         values = values.clip(*_limits(fit))
@@ -89,20 +113,11 @@ def make_curve(
 
 def _variances(terms: list[Term], root: Floats, x: Floats) -> Floats:
     """Of the sum of one feature's terms at x, and at a gap: (len(x) + 1,)."""
-    knots = _union(*(term.basis.knots for term in terms))
+    knots = union(*(term.basis.knots for term in terms))
     parts = [term.basis.at(np.append(knots, np.nan)) for term in terms]
     design = np.column_stack([np.ones(len(knots) + 1), *parts])
     variances = np.sum((design @ root) ** 2, axis=1)
     return np.append(interpolate(x, knots, variances), variances[-1])
-
-
-def _union(*knots: Floats | list[float]) -> Floats:
-    union = np.unique(np.concatenate(knots))
-    return np.resize(union, max(len(union), 2))
-
-
-def _with_middles(knots: Floats) -> Floats:
-    return _union(knots, knots[1:] / 2 + knots[:-1] / 2)
 
 
 def _limits(fit: Fit) -> Floats:

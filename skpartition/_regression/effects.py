@@ -78,6 +78,7 @@ class Surface:
     root: Floats  # (width, width), lower triangular, of their covariance
     scale: float
     columns: list[Column]  # in the caller's order, which the basis need not follow
+    is_reversed: bool = False  # whether a call gives the later feature first
 
     def __post_init__(self) -> None:
         require(len(self.columns) == 2, "a surface has not two columns")
@@ -106,6 +107,7 @@ class Surface:
         return self.scale * np.sqrt(sum_variances([self.basis], root, X))
 
     def _table(self, *values: ArrayLike) -> tuple[Any, tuple[int, ...]]:
+        values = values[::-1] if self.is_reversed else values
         read = np.broadcast_arrays(
             *(
                 read_values(column, x).reshape(np.shape(x))
@@ -117,4 +119,5 @@ class Surface:
         return X.T, read[0].shape
 
     def __repr__(self) -> str:
-        return f"Surface({self.columns[0].label!r}, {self.columns[1].label!r})"
+        first, second = self.columns[::-1] if self.is_reversed else self.columns
+        return f"Surface({first.label!r}, {second.label!r})"

@@ -1,39 +1,25 @@
 """WarpedWaveletRegressor: validates, and delegates to a fit."""
 
-import copy
-from collections.abc import Callable
-from contextlib import nullcontext
 from functools import partial, reduce
-from typing import Any, Self, cast
+from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags, check_array, column_or_1d
 
 from .._blocks import is_dask, map_columns, map_rows
-from .._columns import Schema, read_query, read_training
-from .._parallel import one_blas_thread, ordered_map, row_chunks
-from .._persistence import VersionedState, require
+from .._columns import Schema
 from .._typing import Floats, Mask
-from .._validation import check_number, check_weights, is_plain_query
+from .._validation import check_number, check_weights
 from . import link as links
-from .curve import Curve
-from .effects import Effects, Surface
-from .learn import fit_default
+from .base import AdditiveModel
 from .migrations import migrate
-from .model import Model, importances
-from .paper.additive import fit_paper_model
-from .settings import check_design_cdfs, check_interactions, check_settings
-
-MAX_COEFFICIENTS = 5000  # features and categories; the joint solve is cubic in them
-ROWS_AT_ONCE = 2**15  # of a query, on one thread
-FITTED = ("_schema", "_surfaces", "_band", "_scatter", "_outliers")
+from .model import Model
+from .settings import Settings, check_settings
 
 
-class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
+class WarpedWaveletRegressor(RegressorMixin, AdditiveModel):
     """Regression by Bayesian shrinkage of warped wavelets.
 
     The mean of y is a sum of terms, through a link: a curve for each number, effects
@@ -72,6 +58,9 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
     interactions : "auto", int or list of pairs, default="auto"
         "auto" keeps the pairs of features that pay. Otherwise how many to keep, or
         which, by name or position.
+    monotonic_cst : list, dict or None, default=None
+        1 if the mean must not fall as a feature grows, -1 if it must not rise, and
+        otherwise 0: for each feature, or by name. Such a feature joins no pair.
     categorical_features : "from_dtype", list or None, default="from_dtype"
         A frame's category, enum and text columns; or the names or positions of the
         categories.
@@ -90,12 +79,12 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
     intercept_ : float
         The weighted mean of the sum of the terms.
     components_ : list of Curve or Effects
-        One centred part for each feature, callable on its values, with ``values`` and
-        ``std``. A curve has them at its ``knots``, and has ``coefficients``, whose
-        entry j holds the 2**j wavelet coefficients of level j. A category has them for
-        its ``categories``.
+        One centred part for each feature, by position or name, callable on its values.
+        A curve has ``values`` and ``std`` at its ``knots``, and ``coefficients``, whose
+        entry j holds the 2**j wavelet coefficients of level j. A category has
+        ``values`` and ``std`` for its ``categories``.
     interactions_ : dict
-        For each pair of positions, a surface that is callable on values of the two.
+        A surface for each fitted pair, by positions or names, callable on their values.
     feature_importances_ : ndarray of shape (n_features,)
         Each feature's share of the variance of the terms, with half of each of its
         pairs'.
@@ -139,6 +128,7 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         link: str = "auto",
         outliers: str = "auto",
         interactions: Any = "auto",
+        monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
         periods: Any = None,
         n_jobs: int | None = None,
@@ -153,89 +143,27 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         self.link = link
         self.outliers = outliers
         self.interactions = interactions
+        self.monotonic_cst = monotonic_cst
         self.categorical_features = categorical_features
         self.periods = periods
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> Self:
-        """Fit the model. If that fails, the estimator is left unfitted.
+    def _settings(self) -> Settings:
+        return check_settings(self, type(self).__name__)
 
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Training rows, in any order and any units.
-        y : array-like of shape (n_samples,)
-            Their responses.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The precision of each row, relative to the others'. 0 removes a row. The
-            cells of a contingency table count as often as their weights say.
-
-        Returns
-        -------
-        self : WarpedWaveletRegressor
-            The fitted estimator.
-        """
-        self._forget()
-        try:
-            with one_blas_thread():
-                self._fit(X, y, sample_weight)
-        except BaseException:
-            self._forget()
-            raise
-        return self
-
-    def _forget(self) -> None:
-        for name in [n for n in vars(self) if n.endswith("_") or n in FITTED]:
-            delattr(self, name)
-
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
-        settings = check_settings(self)
-        if any(map(is_dask, (X, y, sample_weight))):
-            raise TypeError(
-                "fit needs all rows in memory, and will not gather them from Dask. "
-                "Call .compute() on the data or on a sample; predict takes it as it is."
-            )
-        if y is None:
-            validate_data(self, X, y)  # raises, in scikit-learn's words
-        schema, rows = read_training(self, X, self.categorical_features, self.periods)
+    def _read_target(self, y: Any) -> Floats:
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        y = column_or_1d(y, warn=True)
-        check_consistent_length(rows, y)
-        weights = check_weights(sample_weight, len(rows))
-        is_default = settings.shrinkage == "adaptive"
-        pairs = check_interactions(self.interactions, schema.labels, is_default)
-        cdfs = check_design_cdfs(self.design_cdf, schema.labels)
-        if not is_default:
-            _require_plain(schema, rows)
-            model = fit_paper_model(rows, y, weights, schema, cdfs, settings)
-        elif (size := np.maximum(schema.n_categories, 1).sum()) > MAX_COEFFICIENTS:
-            raise ValueError(
-                f"X has {size} features and categories in all, and the limit is "
-                f"{MAX_COEFFICIENTS}. Drop some, or merge the rare categories."
-            )
-        else:
-            model = fit_default(rows, y, weights, schema, cdfs, pairs, settings)
-        self._keep(model, schema)
-        self.feature_importances_ = importances(model, rows, weights)
+        return column_or_1d(y, warn=True)
 
     def _keep(self, model: Model, schema: Schema) -> None:
-        self.link_, self.intercept_ = model.link, model.intercept
-        self.components_, self._surfaces = model.components, model.surfaces
-        self._schema, self._band, self._scatter = schema, model.band, model.scatter
+        super()._keep(model, schema)
         self.noise_std_ = model.noise_std
-        self._outliers = len(model.outliers), np.flatnonzero(model.outliers)
 
     @property
     def outliers_(self) -> Mask:
         n_rows, rows = self._outliers
         return np.bincount(rows, minlength=n_rows) > 0
-
-    @property
-    def interactions_(self) -> dict[tuple[int, int], Surface]:
-        return {surface.features: surface for surface in self._surfaces}
 
     def predict(
         self, X: ArrayLike, return_std: bool = False
@@ -257,25 +185,29 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
             The standard deviation of that estimate, which leaves out the noise in a
             new y. Only if ``return_std`` is true.
         """
-        if not hasattr(self, "components_"):
-            check_is_fitted(self, "components_")
-        if not return_std and (sums := self._plain_sums(X)) is not None:
-            return self._bounded(links.to_mean(self.link_, sums))
+        self._check_fitted()
         if is_dask(X):
-            predict = partial(copy.copy(self).predict, return_std=return_std)
+            predict = partial(self._snapshot().predict, return_std=return_std)
             return map_rows(predict, X, 2 if return_std else 1)
-        rows = self._read(X)
-        mean = links.to_mean(self.link_, self._in_chunks(self._sums, rows))
         if not return_std:
-            return self._bounded(mean)
-        std = self._in_chunks(self._std, rows)
+            return self._bounded(links.to_mean(self.link_, self._query_sums(X)))
+        rows = self._read(X)
+        mean = links.to_mean(
+            self.link_, self._in_chunks(lambda c: self._sums(rows[c]), len(rows))
+        )
+        std = self._in_chunks(lambda c: self._std(rows[c]), len(rows))
         return self._bounded(mean), links.mean_deviation(self.link_, mean, std)
 
     def _bounded(self, mean: Floats) -> Floats:
         bounds = self._scatter.bounds
         return mean if bounds == links.RANGES[self.link_] else mean.clip(*bounds)
 
-    def predict_interval(self, X: ArrayLike, coverage: float = 0.95) -> Floats:
+    def predict_interval(
+        self,
+        X: ArrayLike,
+        coverage: float = 0.95,
+        sample_weight: ArrayLike | None = None,
+    ) -> Floats:
         """An interval for a new y, which follows the noise's local size and its skew.
 
         Parameters
@@ -283,93 +215,63 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         X : array-like of shape (n_samples, n_features)
             Query rows. A Dask array or frame gives a lazy result.
         coverage : float, default=0.95
-            The chance that it holds the y of a row of average weight, or of weight 1 if
-            ``noise`` is a number. Each side leaves out half of the rest.
+            The chance that it holds y. Each side leaves out half of the rest.
+        sample_weight : float or array-like of shape (n_samples,), default=None
+            The weights of the new rows, on the scale that ``fit`` saw, such as their
+            exposures or numbers of trials. None is the mean training weight, or 1 if
+            ``noise`` is a number.
 
         Returns
         -------
         interval : ndarray of shape (n_samples, 2)
             The lower and the upper end.
         """
-        check_is_fitted(self, "components_")
+        self._check_fitted()
         check_number("coverage", coverage, positive=True, high=0.999999)
         if is_dask(X):
-            ends = partial(_ends, copy.copy(self), coverage)
+            if sample_weight is not None and np.ndim(sample_weight):
+                raise TypeError("With Dask input, sample_weight must be one number.")
+            ends = partial(_ends, self._snapshot(), coverage, sample_weight)
             return map_columns(ends, X, 2)
-        interval = partial(self._interval, coverage=coverage)
-        return self._in_chunks(interval, self._read(X))
+        rows = self._read(X)
+        weights = self._relative_weights(sample_weight, len(rows))
 
-    def _in_chunks(self, function: Callable[[Floats], Floats], rows: Floats) -> Floats:
-        with one_blas_thread() if self._band and len(rows) > 1 else nullcontext():
-            if len(rows) <= ROWS_AT_ONCE:
-                return function(rows)
-            chunks = [rows[chunk] for chunk in row_chunks(len(rows), ROWS_AT_ONCE)]
-            return np.concatenate(ordered_map(function, chunks, self.n_jobs))
+        def interval(chunk: slice) -> Floats:
+            return self._interval(rows[chunk], coverage, weights[chunk])
 
-    def _interval(self, rows: Floats, coverage: float) -> Floats:
+        return self._in_chunks(interval, len(rows))
+
+    def _relative_weights(self, sample_weight: Any, n_rows: int) -> Floats:
+        if sample_weight is None:
+            return np.ones(n_rows)
+        weights = check_weights(sample_weight, n_rows)
+        if not weights.min():
+            raise ValueError("A row whose sample_weight is 0 has no interval.")
+        if not self._scatter.weight:
+            raise ValueError(
+                "This model was saved by a release that did not keep the scale of its "
+                "weights. Fit it again to pass sample_weight."
+            )
+        return weights / self._scatter.weight
+
+    def _interval(
+        self, rows: Floats, coverage: float, weights: Floats | float = 1.0
+    ) -> Floats:
         sums = self._sums(rows)
         mean = links.to_mean(self.link_, sums)
         std = links.mean_deviation(self.link_, mean, self._std(rows))
         noise = self._scatter.deviation(rows, sums, mean)
-        return self._scatter.interval(mean, std, noise, coverage, 1.0)
-
-    def _read(self, X: Any) -> Floats:
-        is_read = (
-            is_plain_query(self, X) and self._schema.is_plain and np.isfinite(X).all()
-        )
-        rows = X if is_read else read_query(self, self._schema, X)
-        if self.shrinkage != "adaptive" and not is_read:
-            _require_plain(self._schema, rows)
-        return rows
-
-    def _plain_sums(self, X: Any) -> Floats | None:
-        """The sums for finite floats and curves alone, in one pass and on one
-        thread; otherwise None."""
-        if self._surfaces or not (self._schema.is_plain and is_plain_query(self, X)):
-            return None
-        if len(X) > ROWS_AT_ONCE and effective_n_jobs(self.n_jobs) > 1:
-            return None
-        sums = np.empty(len(X))
-        sums.fill(self.intercept_)
-        for j, curve in enumerate(self.components_):
-            if not cast(Curve, curve).add_to(sums, X[:, j]):
-                return None
-        return sums
-
-    def _sums(self, rows: Floats) -> Floats:
-        sums = np.full(len(rows), self.intercept_)
-        for part, x in zip(self.components_, rows.T, strict=True):
-            sums += part.evaluate(x)
-        for surface in self._surfaces:
-            sums += surface.evaluate(rows)
-        return sums
+        return self._scatter.interval(mean, std, noise, coverage, weights)
 
     def _std(self, rows: Floats) -> Floats:
         """On the scale of the link."""
         if self._band:
             return self._band(rows)
-        parts = zip(self.components_, rows.T, strict=True)
+        parts = zip(self._components, rows.T, strict=True)
         return reduce(np.hypot, (part.evaluate_std(x) for part, x in parts))
 
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
         return migrate(type(self)().get_params() | state, version)
-
-    def _check_state(self) -> None:
-        if hasattr(self, "components_"):
-            require(all(hasattr(self, name) for name in FITTED), "a part is missing")
-            parts, columns = self.components_, self._schema.columns
-            require(
-                isinstance(parts, list)
-                and len(parts) == len(columns) == getattr(self, "n_features_in_", None)
-                and all(
-                    isinstance(part, Effects if column.is_category else Curve)
-                    for part, column in zip(parts, columns, strict=True)
-                ),
-                "there is not one curve for each feature",
-            )
-            intercept = getattr(self, "intercept_", None)
-            require(isinstance(intercept, float), "the intercept is not a number")
-            require(getattr(self, "link_", None) in links.RANGES, "the link is unknown")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -379,13 +281,7 @@ class WarpedWaveletRegressor(VersionedState, RegressorMixin, BaseEstimator):
         return tags
 
 
-def _ends(model: WarpedWaveletRegressor, coverage: float, X: Floats) -> Floats:
-    return model.predict_interval(X, coverage).T
-
-
-def _require_plain(schema: Schema, rows: Floats) -> None:
-    if not schema.is_plain or np.isnan(rows).any():
-        raise ValueError(
-            "The paper's rules take numbers and dates. X has gaps (NaN), categories or "
-            "periods, which the default, shrinkage='adaptive', handles."
-        )
+def _ends(
+    model: WarpedWaveletRegressor, coverage: float, weight: Any, X: Floats
+) -> Floats:
+    return model.predict_interval(X, coverage, weight).T

@@ -16,6 +16,7 @@ from .objective import step_length
 from .observations import ObservedRows
 from .posterior import Posterior
 from .settings import Settings
+from .terms.basis import AxisBasis
 from .terms.curve import LEAST_SITES_FOR_DETAIL, CurveFit
 from .terms.priors import Prior
 from .terms.smooth import SmoothTerm
@@ -83,6 +84,7 @@ class Fit:
             else:
                 self.categories.append(term)
         self.pairs: list[Term] = []
+        self.held = np.zeros(0, np.intp)  # coefficients that may no longer change
         self.searched: Floats | float = np.inf  # the residuals that all curves last saw
         self.intercept_prior = Prior(np.full(1, INTERCEPT_VARIANCE))
 
@@ -216,7 +218,7 @@ class Fit:
         self._find_residuals(precision)
         still = self._is_still(before, precision), self._is_still(revised, precision)
         del before, revised, precision
-        return *still, self._refit_noise(with_shape)
+        return *still, self.refit_noise(with_shape)
 
     def keep_the_mean(self) -> None:
         """Condition the posterior on the fitted mean being that of the rows kept.
@@ -238,12 +240,16 @@ class Fit:
             means = self.means()
             slopes = links.slope(self.link, means) * (means >= low) * (means <= high)
             gradient = design_sums(self.terms, weights * slopes, self.n_jobs)
-            step = self.posterior.times(gradient)
+            step = self._holding(self.posterior.times(gradient), 0.0)
             step *= missing / (gradient @ step or np.inf)
             start = self.coefficients
             while abs(shortfall(sums := self._propose(start + step))) > abs(missing):
                 step /= 2
             self.sums = sums
+        self.update_residuals()
+
+    def update_residuals(self) -> None:
+        """After a change to the fit that leaves its posterior covariance alone."""
         means = self.means()
         self.residuals = replace(self.residuals, means=means, values=self.y - means)
 
@@ -251,7 +257,7 @@ class Fit:
         change, freedom = self.sums - before, np.sum(1 - self.residuals.freedom)
         return bool(precision @ change**2 < STILL * (1 + freedom))
 
-    def _refit_noise(self, fully: bool) -> float:
+    def refit_noise(self, fully: bool) -> float:
         """Returns the relative change in the pull of the rows on the fit."""
         base = self.base()
         stale = self.noise.precisions(base)[0]
@@ -288,11 +294,29 @@ class Fit:
             else:
                 residuals, precision, nominal = self.linearise()
 
-    def descend(self) -> Floats:
+    def hold(self, curve: CurveFit, whole: AxisBasis) -> None:
+        """Fix a curve at those values."""
+        x, before, curve.monotone = curve.X[:, curve.feature], curve.whole(), whole
+        self.sums = self.sums + (whole.at(x) - before.at(x))[:, 0]
+        self.held = np.r_[self.held, *(self.spans[term] for term in curve.terms)]
+
+    def _holding(self, vector: Floats, wanted: Floats | float) -> Floats:
+        """A posterior mean, or a change to it, given the held coefficients."""
+        if not len(held := self.held):
+            return vector
+        scales, pull = np.sqrt(self.posterior.variances[held]), np.zeros(len(vector))
+        misses = (wanted - vector[held]) / scales
+        pull[held] = np.linalg.solve(self.posterior.left(held), misses) / scales
+        vector = vector + self.posterior.times(pull)
+        vector[held] = wanted
+        return vector
+
+    def descend(self, learn: bool = True) -> Floats:
         """Learn the priors, and take Newton steps in all coefficients until a whole one
         lowers the objective. Returns the precisions of that step."""
         terms = self.terms
-        self.offset = sum(curve.offset() for curve in self.curves if curve.detail)
+        self.offset = sum(c.offset() for c in self.curves if c.detail or c.monotone)
+        fixed = self.coefficients[self.held] if len(self.held) else 0.0
         priors = [self.intercept_prior, *(p for term in terms for p in term.priors)]
         for done in range(NEWTON_STEPS):
             response, precision = self.linearise()[:2]
@@ -302,9 +326,9 @@ class Fit:
             )
             del response
             self.posterior = solve_and_learn(
-                self.equations, priors, 0 if done else PRIOR_STEPS
+                self.equations, priors, PRIOR_STEPS if learn and not done else 0
             )
-            proposal = self._propose(self.posterior.mean)
+            proposal = self._propose(self._holding(self.posterior.mean, fixed))
             if self._move(proposal - self.sums, precision) == 1:
                 break
         self.sums = proposal

@@ -12,6 +12,7 @@ import numpy as np
 from .._parallel import ordered_map
 from .._typing import Floats
 from .fit import Fit
+from .groups import GroupedEquations
 from .joint import solve_and_learn
 from .terms.pair import Side, leading_factors, make_side, pair_term, prune
 from .terms.priors import Prior
@@ -38,12 +39,12 @@ ROUNDS = 2  # of the outer loop, once all have joined
 KEEP = 2.0  # nats by which a pair that is in the model may fall short of its price
 
 
-def add_pairs(fit: Fit, wanted: str | int | list[Pair]) -> None:
-    """``wanted`` is "auto", a number of pairs or a list of them."""
-    if not wanted or len(fit.columns) < 2:
-        return
+def add_pairs(fit: Fit, wanted: str | int | list[Pair], columns: list[int]) -> int:
+    """``wanted`` is "auto", a number of pairs or a list of them. The columns that may
+    join one come strongest first. Returns the number of pairs that had a chance."""
+    if not wanted or len(columns) < 2:
+        return 1
     own, curves = fit.columns, {curve.feature: curve for curve in fit.curves}
-    columns = list(own)  # the strongest first
     if isinstance(wanted, list):
         columns = [j for j in columns if any(j in pair for pair in wanted)]
     else:
@@ -94,6 +95,7 @@ def add_pairs(fit: Fit, wanted: str | int | list[Pair]) -> None:
             break
     if fit.pairs:
         fit.run(ROUNDS)
+    return n_pairs if most < n_pairs or is_auto else 1
 
 
 def _price(n_found: int, n_pairs: int) -> float:
@@ -178,6 +180,7 @@ def _candidate(
 def _weigh(term: Term, residuals: Floats, precision: Floats) -> float:
     """The log Bayes factor of a term, were the rest of the model known."""
     equations = normal_equations([term], residuals, precision)
+    assert not isinstance(equations, GroupedEquations)
     priors = [Prior(np.zeros(1)), *term.priors]
     posterior = solve_and_learn(equations, priors, WEIGHING_STEPS)
     mean = posterior.mean

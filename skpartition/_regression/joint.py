@@ -5,6 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from .._typing import Floats, Mask
+from .groups import GroupedEquations
 from .posterior import Equations, Posterior, WideEquations
 from .terms.priors import Prior, PriorLearner
 
@@ -20,7 +21,7 @@ ROOM, ROOM_TO_BEND = 100.0, 3.0
 WIDEST = 4.0  # and by no more than this variance, where that of y is 1
 SETTLED = 0.03  # degrees of freedom by which any one coefficient may still change
 
-type AnyEquations = Equations | WideEquations
+type AnyEquations = Equations | WideEquations | GroupedEquations
 
 
 class Solvable[Solved: Posterior](Protocol):
@@ -51,26 +52,31 @@ def solve_and_learn[Solved: Posterior](
 
 
 def in_use(posterior: Posterior, equations: AnyEquations) -> Mask:
-    """The intercept, and all coefficients but those that the prior holds at 0; (P,)."""
+    """The columns of the design that the prior does not hold at 0, of shape (P,)."""
     diagonal = equations.diagonal
     used = (
         posterior.variances * np.maximum(diagonal, LEAST_NOTICE * diagonal[0]) > IN_USE
     )
     used[0] = True
+    if isinstance(equations, GroupedEquations):
+        used[equations.span] = False
     return used
 
 
 def relax(
-    posterior: Posterior, equations: AnyEquations, priors: list[Prior]
+    posterior: Posterior, equations: AnyEquations, priors: list[Prior], is_alone: bool
 ) -> Posterior:
     """The posterior under priors that leave room for any effect that the data cannot
-    rule out. The learnt ones hold a weak or a confounded term near 0, and are sure."""
+    rule out. The learnt ones hold a weak or a confounded term near 0, and are sure.
+
+    The bends of a lone feature need none, since no idle neighbours speak against them.
+    """
     rooms = [np.zeros(1)]
     for prior in priors:
         size = len(prior.variances)
         if prior.kind in ("bends", "pair"):
             assert prior.shapes is not None
-            rooms.append(ROOM_TO_BEND * prior.shapes.mean(axis=0))
+            rooms.append((not is_alone) * ROOM_TO_BEND * prior.shapes.mean(axis=0))
         else:
             rooms.append(np.full(size, ROOM / size))
     room = np.concatenate(rooms) / np.maximum(posterior.readings()[0], 1e-100)

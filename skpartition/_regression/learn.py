@@ -1,4 +1,4 @@
-"""The stages of the default fit: the link, then the pairs, then the mean."""
+"""The stages of the default fit: the link, the pairs, the constraints, the mean."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,9 +11,10 @@ from . import link as links
 from .fit import MOST_ROUNDS, Fit
 from .interactions import Pair, add_pairs
 from .model import Model, finish
+from .monotonic import constrain
 from .observations import observe
 from .settings import Settings
-from .terms.main_effects import main_effects
+from .terms.main_effects import check_size, main_effects
 
 LEAST_ROWS_FOR_THREADS = 2000  # with fewer, Python itself takes most of the time
 ROUNDS_TOGETHER = 5  # a sum that lacks its pairs may never settle, and need not
@@ -28,15 +29,17 @@ def fit_default(
     schema: Schema,
     design_cdfs: list[Any],
     pairs: str | int | list[Pair],
+    directions: list[int],
     settings: Settings,
 ) -> Model:
+    check_size(schema, settings)
     data = observe(X, y, weights, settings.correlated)
 
     settings.report(f"{len(y)} rows make {len(data.y)} observations")
 
     if len(data.y) <= LEAST_ROWS_FOR_THREADS:
         settings = replace(settings, n_jobs=1)
-    terms = main_effects(data.X, data.y, schema, settings.n_jobs)
+    terms = main_effects(data.X, data.y, schema, settings)
     is_alone = X.shape[1] == 1
 
     def start(link: str) -> Fit:
@@ -61,9 +64,10 @@ def fit_default(
             fit = rival if _predicts_better(rival, fit) else fit
     if not is_alone:
         fit.complete(ROUNDS_TOGETHER)
-    add_pairs(fit, pairs)
+    n_searched = add_pairs(fit, pairs, [j for j in fit.columns if not directions[j]])
+    constrain(fit, directions)
     fit.keep_the_mean()
-    return finish(fit, schema)
+    return finish(fit, schema, n_searched)
 
 
 def _may_be_curved(fit: Fit) -> bool:

@@ -33,17 +33,25 @@ def _from_1(state: State) -> State:
         "_scatter": {
             "__stored__": "scatter",
             "std": state["noise_std_"],
+            "weight": 1.0,
             "errors": np.array([-1.0, 1.0]),
         },
     }
 
 
 def _from_2(state: State) -> State:
-    """Format 2 had one shape of noise, and no bounds but those of the link."""
+    """Format 2 had one shape of noise, no bounds but the link's, and no summary."""
     scatter = state["_scatter"]
-    scatter = scatter | {
-        "weight": 0.0 if isinstance(state["noise"], str) else 1.0,
-        "bounds": links.RANGES[state["link_"]],
-        "errors": scatter["errors"][None],
-    }
-    return state | {"_scatter": scatter}
+    weight = 0.0 if isinstance(state["noise"], str) else 1.0
+    scatter = (
+        {"weight": weight}
+        | scatter
+        | {
+            "bounds": links.RANGES[state["link_"]],
+            "errors": scatter["errors"][None],
+        }
+    )
+    state = dict(state, _scatter=scatter)
+    state["_components"] = state.pop("components_")
+    n_terms = len(state["_components"]) + len(state["_surfaces"])
+    return state | {"_term_figures": np.full((n_terms, 3), np.nan)}

@@ -1,19 +1,22 @@
 """A finished fit as plain, stored parts in the caller's units."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._columns import Schema
+from .._columns import Column, Schema
 from .._typing import Floats, Mask
 from . import link as links
-from .components import make_curve, make_effects
+from .components import make_curve, make_effects, make_group_effects
 from .curve import Curve
 from .effects import Effects, Surface
 from .fit import Fit
+from .groups import GroupedPosterior
 from .joint import in_use, relax
+from .significance import assess_terms
 from .spread import Band, HeldOut, Scatter
+from .terms.term import Term, bases_in_use
 
 
 class Model(NamedTuple):
@@ -25,27 +28,38 @@ class Model(NamedTuple):
     scatter: Scatter
     noise_std: float
     outliers: Mask
+    tests: Floats  # (n_terms, 2): each one's effective degrees of freedom and p-value
 
 
-def finish(fit: Fit, schema: Schema) -> Model:
+def finish(fit: Fit, schema: Schema, n_searched: int) -> Model:
+    """``n_searched`` is the number of pairs among which the fitted ones were chosen."""
     data, is_plain = fit.data, fit.link == "identity"
     scale = fit.scale if is_plain else 1.0  # of the sums
     shift = fit.centre if is_plain else np.log(fit.scale)
     intercept, parts = fit.coefficients[0], {}
     curves, spans = {curve.feature: curve for curve in fit.curves}, fit.spans
     columns, priors = fit.columns, [p for term in fit.terms for p in term.priors]
-    relaxed = relax(fit.posterior, fit.equations, priors)
-    for j, terms in columns.items():
-        column = schema.columns[j]
+    is_alone = len(columns) == 1  # only then does its band include the intercept's
+    relaxed = relax(fit.posterior, fit.equations, priors, is_alone)
+
+    def component(terms: list[Term], column: Column) -> tuple[Any, Any]:
+        if terms[0].is_sparse:
+            assert isinstance(fit.posterior, GroupedPosterior)
+            assert isinstance(relaxed, GroupedPosterior)
+            return make_group_effects(
+                terms[0], fit.posterior, relaxed, is_alone, column
+            )
         own = np.r_[0, *(spans[term] for term in terms)]
         root = relaxed.root_of(own, fit.coefficients)
-        if len(columns) > 1:  # only a lone feature's band includes the intercept's
-            root[0] = 0
-        part, extra = (
-            make_effects(terms[0], root, column)
-            if column.is_category
-            else make_curve(fit, curves[j], root, column)
-        )
+        root[0] *= is_alone
+        if column.is_category:
+            return make_effects(terms[0], root, column)
+        return make_curve(fit, curves[terms[0].basis.feature], root, column)
+
+    for j, terms in columns.items():
+        part, extra = component(terms, schema.columns[j])
+        if terms[0].is_sparse:  # its effects were fitted uncentred
+            intercept += terms[0].fitted().mean()
         mean = np.average(part.evaluate(data.X[:, j]), weights=data.weights)
         parts[j], intercept = (_in_units(part, mean, scale), extra), intercept + mean
     components, extras = zip(*(parts[j] for j in sorted(parts)), strict=True)
@@ -60,6 +74,7 @@ def finish(fit: Fit, schema: Schema) -> Model:
         for term in fit.pairs
     ]
     scatter, noise_std = _scatter(fit, scale, shift)
+    tests = assess_terms(fit, relaxed, n_searched)
     return Model(
         fit.link,
         float((shift / scale + intercept) * scale),
@@ -69,20 +84,42 @@ def finish(fit: Fit, schema: Schema) -> Model:
         scatter,
         fit.settings.sigma or noise_std,
         np.append(fit.noise.aside, False)[data.source],
+        np.array([tests[key] for key in sorted(tests, key=lambda k: (len(k), k))]),
     )
 
 
-def importances(model: Model, X: Floats, weights: Floats) -> Floats:
-    """Each feature's share of the variance of the terms."""
-    parts: list[tuple[tuple[int, ...], Floats]]
-    parts = [((j,), part.evaluate(X[:, j])) for j, part in enumerate(model.components)]
-    parts += [(surface.features, surface.evaluate(X)) for surface in model.surfaces]
-    kept, totals = weights > 0, np.zeros(X.shape[1])
-    unit = max(np.abs(values[kept]).max() for _, values in parts) or 1.0
-    weights = weights[kept] / weights.max()
-    for features, values in parts:
-        totals[list(features)] += weights @ (values[kept] / unit) ** 2 / len(features)
-    return totals / (totals.sum() or 1)
+def importances(
+    model: Model, X: Floats, y: Floats, weights: Floats
+) -> tuple[Floats, Floats]:
+    """Each feature's share of the variance of the terms, and each term's mean squared
+    effect on the fitted mean, over the variance of y."""
+    kept = (weights > 0) & ~model.outliers
+    parts = [
+        part.evaluate(x)[kept] for part, x in zip(model.components, X.T, strict=True)
+    ]
+    parts += [surface.evaluate(X)[kept] for surface in model.surfaces]
+    y, weights = y[kept], weights[kept] / weights[kept].max()
+    weights /= weights.sum()
+
+    unit = max(np.abs(values).max() for values in parts) or 1.0
+    sizes = np.array([weights @ (values / unit) ** 2 for values in parts])
+    shares = sizes[: X.shape[1]]
+    for surface, size in zip(model.surfaces, sizes[X.shape[1] :], strict=True):
+        shares[list(surface.features)] += size / 2
+
+    unit = np.abs(y).max() or 1.0
+    variance = weights @ (y / unit - weights @ (y / unit)) ** 2 or np.inf
+    with np.errstate(over="ignore", invalid="ignore"):  # y may span all floats
+        sums = sum(parts, np.full(len(y), model.intercept))
+        means = links.to_mean(model.link, sums)
+        changes = (
+            part
+            if model.link == "identity"
+            else means - links.to_mean(model.link, sums - part)
+            for part in parts
+        )
+        effects = np.array([weights @ (change / unit) ** 2 for change in changes])
+    return shares / (shares.sum() or 1), effects / variance
 
 
 def _in_units(part: Curve | Effects, mean: float, scale: float) -> Curve | Effects:
@@ -107,10 +144,13 @@ def _in_units(part: Curve | Effects, mean: float, scale: float) -> Curve | Effec
 
 def _band(fit: Fit, extras: list[Curve | Effects], scale: float) -> Band:
     used = in_use(fit.posterior, fit.equations)
-    bases = [term.basis.select(used[span]) for term, span in fit.spans.items()]
-    return Band(
-        [b for b in bases if b.width], fit.posterior.root_of(used), extras, scale
-    )
+    posterior, couplings = fit.posterior, None
+    if isinstance(posterior, GroupedPosterior):
+        (basis,) = (term.basis for term in fit.terms if term.is_sparse)
+        table = posterior.couplings[:, posterior.equations.positions[used]]
+        couplings = basis.tabulate(table, basis.shares[basis.codes] @ table)
+    bases = bases_in_use(fit.terms, used)[0]
+    return Band(bases, posterior.root_of(used), extras, scale, couplings)
 
 
 def _scatter(fit: Fit, scale: float, shift: float) -> tuple[Scatter, float]:

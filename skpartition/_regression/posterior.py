@@ -8,12 +8,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
-from .._typing import Floats
+from .._typing import Floats, Integers, Mask
 
 # A prior variance is at least this share of the noise in its coefficient, so that the
 # evidence for an idle coefficient can still be read from the posterior.
@@ -21,8 +20,10 @@ LEAST_SHARE = 1e-5
 JITTER = 1e-12  # keeps the system positive when rounding outweighs the prior
 PANEL = 96  # columns of a triangle that are multiplied at once
 
-# From rows of the design to two arrays, whose rows' inner products are covariances
-type Spreader = Callable[[Floats], tuple[Floats, Floats]]
+type Selection = slice | Integers | Mask  # of coefficients
+# From some rows of the design, and which they are, to two arrays whose rows' inner
+# products are covariances
+type Spreader = Callable[[Floats, slice], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Posterior(ABC):
     log_occam: float  # the evidence, less the log-likelihood of the mean
 
     @abstractmethod
-    def left(self, coefficients: Any) -> Floats:
+    def left(self, coefficients: Selection) -> Floats:
         """The (k, k) covariance of k coefficients, over their prior deviations."""
 
     @abstractmethod
@@ -41,10 +42,10 @@ class Posterior(ABC):
         """The covariance times a vector."""
 
     @abstractmethod
-    def spreader(self, coefficients: Any) -> Spreader:
+    def spreader(self, coefficients: Selection) -> Spreader:
         """For a design that has only those coefficients' columns."""
 
-    def root_of(self, coefficients: Any, about: Floats | None = None) -> Floats:
+    def root_of(self, coefficients: Selection, about: Floats | None = None) -> Floats:
         """A lower triangular square root of the covariance of some coefficients, or of
         their mean squared distance from other values, of shape (P,)."""
         left, scales = self.left(coefficients), np.sqrt(self.variances[coefficients])
@@ -69,23 +70,23 @@ class TallPosterior(Posterior):
         """(P, P), such that the covariance is ``root @ root.T``."""
         return self.whitened.T * np.sqrt(self.variances)[:, None]
 
-    def left(self, coefficients: Any) -> Floats:
+    def left(self, coefficients: Selection) -> Floats:
         part = self.whitened[:, coefficients]
         return part.T @ part
 
     def times(self, vector: Floats) -> Floats:
         return self.root @ (vector @ self.root)
 
-    def spreader(self, coefficients: Any) -> Spreader:
+    def spreader(self, coefficients: Selection) -> Spreader:
         root = self.root_of(coefficients)
-        return lambda block: (loadings := times_triangle(block, root), loadings)
+        return lambda block, _: (loadings := times_triangle(block, root), loadings)
 
 
 @dataclass(frozen=True)
 class WidePosterior(Posterior):
     learnt: Floats  # (n_rows, P); its Gram matrix is the share that the data removes
 
-    def left(self, coefficients: Any) -> Floats:
+    def left(self, coefficients: Selection) -> Floats:
         part = self.learnt[:, coefficients]
         left = part.T @ -part
         np.einsum("ii->i", left)[:] = self.unlearnt[coefficients]
@@ -97,10 +98,10 @@ class WidePosterior(Posterior):
             scales * vector - self.learnt @ (scales * vector) @ self.learnt
         )
 
-    def spreader(self, coefficients: Any) -> Spreader:
+    def spreader(self, coefficients: Selection) -> Spreader:
         variances = self.variances[coefficients]
         part = self.learnt[:, coefficients] * np.sqrt(variances)
-        return lambda block: (block * variances - block @ part.T @ part, block)
+        return lambda block, _: (block * variances - block @ part.T @ part, block)
 
 
 class Equations:

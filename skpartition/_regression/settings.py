@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pywt
 
-from .._columns import find_feature, in_feature_order
+from .._columns import Schema, find_feature, in_feature_order
 from .._typing import Floats
 from .._validation import check_choice, check_integer, check_n_jobs, check_number
 from .link import RANGES
@@ -43,7 +43,7 @@ class Settings:
         return np.array([self.wavelet.dec_lo, self.wavelet.dec_hi])
 
 
-def check_settings(estimator: Any) -> Settings:
+def check_settings(estimator: Any, title: str) -> Settings:
     shrinkage, coefficients = estimator.shrinkage, estimator.coefficients
     noise, link, outliers = estimator.noise, estimator.link, estimator.outliers
     check_choice("shrinkage", shrinkage, CONSTANTS)
@@ -85,13 +85,13 @@ def check_settings(estimator: Any) -> Settings:
         link,
         outliers,
         estimator.n_jobs,
-        partial(_report, estimator.verbose),
+        partial(_report, title, estimator.verbose),
     )
 
 
-def _report(verbose: int, message: str) -> None:
+def _report(title: str, verbose: int, message: str) -> None:
     if verbose:
-        print("[WarpedWaveletRegressor]", message, flush=True)
+        print(f"[{title}]", message, flush=True)
 
 
 def _check_constants(constants: Any, shrinkage: str) -> dict[str, float]:
@@ -173,6 +173,33 @@ def check_interactions(
     if wanted and not is_default:
         raise ValueError("interactions need the default, shrinkage='adaptive'.")
     return wanted
+
+
+def check_directions(
+    monotonic_cst: Any, schema: Schema, pairs: Any, is_default: bool
+) -> list[int]:
+    """1, -1 or 0 for each feature."""
+    labels = schema.labels
+    if monotonic_cst is None:
+        return [0] * len(labels)
+    given = in_feature_order("monotonic_cst", labels, monotonic_cst, 0)
+    given = np.asarray(given, dtype=object)
+    if given.shape != (len(labels),) or not all(value in (-1, 0, 1) for value in given):
+        raise ValueError(
+            f"monotonic_cst must give 1, -1 or 0 for each of the {len(labels)} "
+            f"feature(s), or be a dict by name; got {monotonic_cst!r}."
+        )
+    if given.any() and not is_default:
+        raise ValueError("monotonic_cst needs the default, shrinkage='adaptive'.")
+    for j in np.flatnonzero(given):
+        column = schema.columns[j]
+        subject = f"monotonic_cst constrains feature {column.label!r}"
+        if column.is_category or column.period:
+            kind = "a category" if column.is_category else "a cycle"
+            raise ValueError(f"{subject}, but it is {kind}, which has no direction.")
+        if isinstance(pairs, list) and any(j in pair for pair in pairs):
+            raise ValueError(f"{subject}, so interactions cannot put it in a pair.")
+    return given.astype(int).tolist()
 
 
 def check_design_cdfs(design_cdf: Any, labels: list[Any]) -> list[Any]:

@@ -31,16 +31,20 @@ class Band:
     # what detail, distance from the data or a new category brings.
     extras: list[Any]
     scale: float
+    couplings: AxisBasis | None = None  # of the effects of groups, to the coefficients
 
     def __post_init__(self) -> None:
         width = 1 + sum(basis.width for basis in self.bases)
         require_array("root", self.root, np.float64, (width, width))
         features = [j for basis in self.bases for j in basis.features]
+        if self.couplings:
+            require(self.couplings.width == width, "the groups do not match the band")
+            features.append(self.couplings.feature)
         require(max(features, default=0) < len(self.extras), "a band lacks a feature")
 
     def __call__(self, X: Floats) -> Floats:
         """The standard deviation of the sum at each row."""
-        joint = sum_variances(self.bases, self.root, X)
+        joint = sum_variances(self.bases, self.root, X, self.couplings)
         for extra, x in zip(self.extras, X.T, strict=True):
             joint += extra.evaluate(x) + extra.evaluate_std(x) ** 2
         return self.scale * np.sqrt(joint)
@@ -89,27 +93,31 @@ class Scatter:
         n = len(rows.errors)
         if n < LEAST_ERRORS:
             return self
-        places = self._place(rows.mean, rows.weights)
+        low, places, high = (
+            self._place(rows.mean + k * rows.std, rows.weights) for k in (-1, 0, 1)
+        )
         order = np.argsort(places)
-        places, rows = places[order], HeldOut(*(part[order] for part in rows))
+        places, errors = places[order], rows.errors[order]
+        bands, is_beside = abs(high - low)[order], (rows.room < BESIDE)[order].T.copy()
         size = min(n, max(LEAST_WINDOW, n // N_WINDOWS)) if varies else n
-        middles = np.linspace(size // 2, n - 1 - size // 2, -(-2 * n // size) - 1)
+        half, highest = size // 2, special.ndtri(size / (size + 1))
+        middles = np.linspace(half, n - 1 - half, -(-2 * n // size) - 1)
         centres = np.unique(places[middles.astype(np.intp)])
-        scores = np.linspace(-1, 1, min(size, N_QUANTILES)) * _normal_scores(size)[-1]
-        reaches, quantiles, on_bounds = 2 * self._place(rows.std, rows.weights), [], []
+        scores = np.linspace(-highest, highest, min(size, N_QUANTILES))
+        levels, quantiles, on_bounds = special.ndtr(scores), [], []
         for centre in centres:
             middle = sum(_span(places, centre, centre)) // 2
-            first = np.clip(middle - size // 2, 0, n - size)
+            first = min(max(middle - half, 0), n - size)
+            last = first + size - 1
             # Means within their own band of each other stay together. Such differences
             # come from the rows' errors, and would sort those by sign.
-            reach = np.median(reaches[first : first + size])
-            low = min(places[first], centre - reach)
-            window = slice(
-                *_span(places, low, max(places[first + size - 1], centre + reach))
-            )
-            errors = np.sort(rows.errors[window])
-            quantiles.append(np.interp(scores, _normal_scores(len(errors)), errors))
-            on_bounds.append(np.mean(rows.room[window] < BESIDE, axis=0))
+            band = np.partition(bands[first : last + 1], half)[half]
+            ends = places[first], places[last], centre - band, centre + band
+            window = slice(*_span(places, min(ends), max(ends)))
+            own = np.sort(errors[window])
+            ranks = np.arange(1, len(own) + 1)
+            quantiles.append(np.interp(levels * (len(own) + 1), ranks, own))
+            on_bounds.append(is_beside[:, window].sum(axis=1) / len(own))
         return replace(
             self,
             centres=centres,
@@ -120,7 +128,11 @@ class Scatter:
         )
 
     def _place(self, mean: Floats, weights: Floats | float) -> Floats:
-        """What the shape follows. For a rate, that is the count that it implies."""
+        """What the shape follows. For a rate, that is the count that it implies. For a
+        proportion it is 1 over the count of the rarer outcome, signed by side."""
+        if self.bounds == links.RANGES["logit"]:
+            rarer = np.minimum(mean, 1 - mean).clip(links.LEAST_SLOPE)
+            return np.copysign(1 / (rarer * weights), mean - 0.5)
         return mean * weights if self.bounds == links.RANGES["log"] else mean
 
     def deviation(self, X: Floats, sums: Floats, mean: Floats) -> Floats:
@@ -167,10 +179,6 @@ class Scatter:
             # A point mass cannot be split, so one that outweighs the tail is inside.
             end[np.interp(places, self.centres, shares) > tail] = bound
         return ends.clip(*self.bounds)
-
-
-def _normal_scores(size: int) -> Floats:
-    return special.ndtri(np.arange(1, size + 1) / (size + 1))
 
 
 def _span(ordered: Floats, low: float, high: float) -> tuple[int, int]:

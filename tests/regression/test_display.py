@@ -9,7 +9,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 
-from skpartition import RegressionDisplay, WarpedWaveletRegressor
+from skpartition import (
+    RegressionDisplay,
+    WarpedWaveletClassifier,
+    WarpedWaveletRegressor,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -68,7 +72,8 @@ def test_each_kind_of_term_is_drawn_by_importance_with_plain_labels(table):
     labels = [label.get_text() for label in display.axes_[1].get_xticklabels()]
     assert labels[-1] == "b"
     assert_allclose(display.lines_[1].get_ydata(), model.components_[1](labels))
-    corner = model.interactions_[0, 1](X.iloc[:, 0].max(), "b")
+    cost, (curve, shops, _) = X.iloc[:, 0].max(), model.components_
+    corner = model.interactions_[0, 1](cost, "b") + curve(cost) + shops("b")
     assert display.lines_[2].get_array()[-1, -1] == pytest.approx(corner)
     assert display.lines_[3].get_xdata().dtype.kind == "M"
     few = RegressionDisplay.from_estimator(model, X, y, max_panels=2)
@@ -159,3 +164,46 @@ def test_an_array_of_axes_in_a_dark_style(rng, plt):
     assert_allclose(lines[0, 1].get_cmap()(0.5)[:3], 0, atol=0.01)
     with pytest.raises(ValueError, match="each of the 3"):
         display.plot(axes[0])
+
+
+def test_chosen_panels_come_in_order_and_may_have_their_own_scales(table):
+    X, y = table
+    model = WarpedWaveletRegressor().fit(X, y)
+    features = ["day", ("shop", 0), 1, ("day", "shop")]
+    display = RegressionDisplay.from_estimator(
+        model, X, y, features=features, sharey=False
+    )
+    display.figure_.canvas.draw()
+    assert display.features_ == [(2,), (1, 0), (1,), (2, 1)]
+    assert display.axes_[1].get_xlabel() == "shop"
+    assert display.axes_[0].get_ylim() != display.axes_[2].get_ylim()
+    for bad in "shop", [], [(0, 0)], [(0, 1, 2)]:
+        with pytest.raises(ValueError, match="features must be"):
+            RegressionDisplay.from_estimator(model, X, y, features=bad)
+    with pytest.raises(ValueError, match="Unknown feature 'age'"):
+        RegressionDisplay.from_estimator(model, X, y, features=["age"])
+
+
+def test_a_pair_is_masked_far_from_the_data(rng):
+    X = rng.random((500, 2))
+    X[:, 1] *= X[:, 0]
+    y = rng.normal(X.sum(axis=1), 0.01)
+    model = WarpedWaveletRegressor().fit(X, y)
+    display = RegressionDisplay.from_estimator(model, X, y, features=[(0, 1)])
+    values = display.lines_[0].get_array()
+    assert values.mask[-1, 0]
+    assert 0.3 < values.mask.mean() < 0.5
+    assert values[0, -1] == pytest.approx(1 - y.mean(), abs=0.03)
+
+
+@pytest.mark.parametrize(("n_features", "scale"), [(1, "Chance"), (2, "Log odds")])
+def test_a_classifier_is_drawn_with_its_labels(n_features, scale, rng):
+    X = rng.normal(size=(200, n_features))
+    y = pd.Series(np.where(rng.normal(X[:, 0]) > 0, "Yes", "No"), name="left")
+    model = WarpedWaveletClassifier().fit(X, y)
+    display = RegressionDisplay.from_estimator(model, X, y)
+    assert display.axes_[0].get_ylabel() == f"{scale} of left = Yes"
+    with pytest.raises(ValueError, match="label 'yes'"):
+        RegressionDisplay.from_estimator(model, X, y.replace("Yes", "yes"))
+    with pytest.raises(ValueError, match="no interval"):
+        RegressionDisplay.from_estimator(model, X, y, interval=True)

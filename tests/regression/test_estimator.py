@@ -134,9 +134,12 @@ def test_a_failed_fit_leaves_nothing_fitted(rng):
 
 
 def test_too_many_categories_are_refused_at_once():
-    X = np.arange(6000.0)[:, None]
+    X = np.arange(6000.0)[:, None] * [1, 2]
+    model = WarpedWaveletRegressor(categorical_features=[0, 1])
+    with pytest.raises(ValueError, match=r"6000 levels of its largest.*limit is 3333"):
+        model.fit(X, X[:, 0])
     with pytest.raises(ValueError, match="the limit is 5000"):
-        WarpedWaveletRegressor(categorical_features=[0]).fit(X, X[:, 0])
+        model.set_params(noise="correlated").fit(X, X[:, 0])
 
 
 @pytest.mark.filterwarnings("error")

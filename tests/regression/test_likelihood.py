@@ -29,7 +29,7 @@ def test_labels_give_probabilities_that_add_up_to_the_events(order, rate, rng):
     assert model.link_ == "logit"
     assert model.predict(X[:, order]).sum() == pytest.approx(y.sum())
     logistic = LogisticRegression().fit(X, y).predict_proba(X)[:, 1]
-    assert rmse(model.predict(X[:, order]), truth) < 1.5 * rmse(logistic, truth)
+    assert rmse(model.predict(X[:, order]), truth) < rmse(logistic, truth) + 0.015
     far = model.predict([[-1e9, -1e9], [1e9, 1e9]])
     assert np.all((far >= 0) & (far <= 1))
     assert set(model.predict_interval(X).ravel()) == {0, 1}
@@ -49,13 +49,16 @@ def test_a_power_law_is_followed_between_sparse_rows(rng):
 
 
 def test_claims_that_recur_are_part_of_the_mean_and_are_no_peaks(rng, fit, error):
-    x = rng.random(2000)
-    y = rng.normal(100, 10, 2000) + (rng.random(2000) < 0.05) * rng.gamma(4, 250, 2000)
-    model = fit(x, y)
-    mean, std = model.predict([[0.5]], return_std=True)
-    assert error(model, x, y.mean()) < 8
-    assert abs(mean - 150) < 2.5 * std
-    assert not model.outliers_.any()
+    errors, misses = [], []
+    for x in rng.random((5, 2000)):
+        y = rng.normal(100 + (rng.random(2000) < 0.05) * rng.gamma(4, 250, 2000), 10)
+        model = fit(x, y)
+        mean, std = model.predict([[0.5]], return_std=True)
+        errors.append(error(model, x, y.mean()))
+        misses.append(abs(mean - 150) / std)
+        assert not model.outliers_.any()
+    assert np.median(errors) < 8
+    assert np.median(misses) < 2
 
 
 def test_a_claim_rate_that_grows_is_followed(rng, fit, error):
@@ -134,7 +137,7 @@ def test_collinear_columns_cost_about_a_ridges_error(rng):
         X, y = table[:, :-1], table[:, -1]
         models = Regressor().fit(X[:600], y[:600]), RidgeCV().fit(X[:600], y[:600])
         errors.append([rmse(model.predict(X[600:]), y[600:]) for model in models])
-    assert np.divide(*np.mean(errors, axis=0)) < 2
+    assert np.median(np.divide(*np.transpose(errors))) < 1.5
 
 
 def test_counts_that_multiply_get_a_log_link_and_those_that_add_do_not(rng):

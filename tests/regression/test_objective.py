@@ -95,10 +95,13 @@ def test_labels_that_many_groups_decide_do_not_derail_the_fit(rng):
 
 
 def test_a_log_link_follows_counts_over_many_orders_of_magnitude(rng):
-    X = rng.lognormal(size=(25, 3))
-    truth = X[:, 0] ** 4
-    mean = Regressor(link="log").fit(X, rng.poisson(truth)).predict(X)
-    assert np.std(mean - truth) < 3 * np.sqrt(truth.mean())
+    errors = []
+    for X in rng.lognormal(size=(7, 25, 3)):
+        truth = X[:, 0] ** 4
+        mean = Regressor(link="log").fit(X, rng.poisson(truth)).predict(X)
+        assert np.std(mean - truth) < 0.3 * truth.std()
+        errors.append(np.std(mean - truth) / np.sqrt(truth.mean()))
+    assert np.median(errors) < 3
 
 
 def test_two_hills_on_a_grid_get_their_pair_under_a_log_link(rng):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.base import clone
 
-from skpartition import WarpedWaveletRegressor
+from skpartition import WarpedWaveletClassifier, WarpedWaveletRegressor
 from skpartition._persistence import FORMAT_VERSION
 
 LATER_FORMATS = sorted(p.stem for p in Path(__file__).parent.glob("format_[2-9].pkl"))
@@ -20,6 +20,8 @@ def saved(name):
 
 
 def answers(model, queries):
+    if isinstance(model, WarpedWaveletClassifier):
+        return [model.decision_function(queries), model.predict(queries)]
     return [
         *model.predict(queries, return_std=True),
         *model.predict_interval(queries).T,
@@ -35,11 +37,16 @@ def every_kind_of_model():
     table = WarpedWaveletRegressor(
         link="log", categorical_features=[3], periods={2: 24}
     )
+    grouped = np.c_[rng.random((600, 3)), rng.integers(0, 80, 600)]
     chirp = np.sin(3 / (X[:, 0] + 0.05)) + rng.normal(0, 0.02 + 0.1 * X[:, 0])
     return [
         table.fit(X, rng.poisson(5 * mean)),
         WarpedWaveletRegressor().fit(X[:, :1], chirp),
         WarpedWaveletRegressor().fit(X[:, :1], X[:, 0] > X[:, 2] / 24),
+        WarpedWaveletClassifier().fit(X, np.where(X[:, 0] > X[:, 2] / 24, 7, 3)),
+        WarpedWaveletRegressor(categorical_features=[3], monotonic_cst={0: 1}).fit(
+            grouped, rng.poisson(np.exp(grouped[:, 0] + np.sin(grouped[:, 3])))
+        ),
     ]
 
 
@@ -90,6 +97,15 @@ def test_models_of_later_formats_still_load(name):
         assert_allclose(answers(model, queries), expected, rtol=1e-9)
 
 
+def test_a_model_of_format_2_says_what_it_did_not_keep():
+    model, queries, _ = saved("format_2")[0]
+    assert model.get_params()["monotonic_cst"] is None
+    assert len(model.summary().terms) == 4 + len(model.interactions_)
+    assert "fit it again" in repr(model.summary())
+    with pytest.raises(ValueError, match="Fit it again"):
+        model.predict_interval(queries, sample_weight=2)
+
+
 def test_a_pickle_names_nothing_private(model):
     saved = pickle.dumps(model)
     assert b"skpartition." not in saved
@@ -114,8 +130,8 @@ def test_a_design_cdf_is_pickled_as_given(rng):
             dict.fromkeys(["knots", "values", "std"], np.zeros(1))
         ),
         lambda state, curve: curve.pop("knots"),
-        lambda state, curve: state["components_"].pop(),
-        lambda state, curve: state.update(components_=[None, None]),
+        lambda state, curve: state["_components"].pop(),
+        lambda state, curve: state.update(_components=[None, None]),
         lambda state, curve: state.pop("intercept_"),
         lambda state, curve: state.pop("_scatter"),
         lambda state, curve: state.pop("_outliers"),
@@ -127,7 +143,7 @@ def test_a_design_cdf_is_pickled_as_given(rng):
 )
 def test_damaged_state_is_refused(damage, model):
     state = model.__getstate__()
-    damage(state, state["components_"][0])
+    damage(state, state["_components"][0])
     with pytest.raises(ValueError, match="Inconsistent model state"):
         WarpedWaveletRegressor().__setstate__(state)
 

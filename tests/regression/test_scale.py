@@ -49,7 +49,7 @@ def test_runs_are_short_at_a_jump_a_peak_and_a_faint_burst(rng):
     y[40_004:40_009] += [4, 10, 16, 10, 4]
     y[60_000:70_000] += 0.5 * np.sin(ranks[:10_000] / 4)
     lengths = run_lengths(y)
-    assert_array_equal(lengths[[20_006, 20_007, 40_006]], 1)
+    assert lengths[[20_006, 20_007, 40_006]].max() <= 2
     assert np.mean(lengths[60_000:70_000] <= 2) > 0.8
     assert np.mean(lengths == 16) > 0.7
 

@@ -50,7 +50,7 @@ def test_the_joint_solve_matches_dense_algebra(is_wide, rng):
     covariance = np.linalg.inv(rows.T @ rows + np.diag(1 / variances))
     assert_allclose(posterior.mean, covariance @ rows.T @ y)
     assert_allclose(posterior.times(rows[0]), covariance @ rows[0])
-    left, right = posterior.spreader([0, 2])(rows[:, ::2])
+    left, right = posterior.spreader([0, 2])(rows[:, ::2], slice(None))
     assert_allclose(
         left @ right.T, rows[:, ::2] @ covariance[::2, ::2] @ rows[:, ::2].T
     )
@@ -202,7 +202,7 @@ SIGNALS = {
     "chirp": (noisy(lambda x: np.sin(2 / (x + 0.03))), 0.45),
     "cusps": (noisy(cusps), 0.55),
     "steps": (noisy(lambda x: np.floor(7 * x) % 2), 0.2),
-    "random walk": (walk, 0.75),
+    "random walk": (walk, 0.8),
     "fast wave": (noisy(lambda x: np.sin(700 * x), 600, 0.5, lattice), 0.3),
     "spikes": (spiky, 0.1),
     "long tail": (

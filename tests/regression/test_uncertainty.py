@@ -80,7 +80,8 @@ def test_intervals_cover_where_the_mean_is_low_and_where_it_is_high(kind, rng):
     order = np.argsort(X[3000:, 0])
     for outside in y[3000:] < low, y[3000:] > high:
         assert outside[order].reshape(4, -1).mean(axis=1).max() < 0.09
-    assert np.mean((low <= y[3000:]) & (y[3000:] <= high)) < 0.97
+    # A value on an end is wholly inside, so the open interval is held to a limit.
+    assert np.mean((low < y[3000:]) & (y[3000:] < high)) < 0.97
 
 
 def test_a_mean_that_follows_the_noise_does_not_shape_the_interval(rng):
@@ -103,3 +104,30 @@ def test_the_interval_has_a_margin_that_shrinks_with_the_rows():
 
     assert width(np.inf) == pytest.approx(2 * 1.644854)
     assert width(50) > 1.05 * width(5000) > 1.05 * width(np.inf)
+
+
+@pytest.mark.parametrize("kind", ["rates", "proportions"])
+def test_intervals_cover_for_small_and_large_exposures(kind, rng):
+    X, size = rng.random((8000, 2)), rng.choice([4, 80], 8000)
+    if kind == "rates":
+        y = rng.poisson(size * np.exp(X[:, 0])) / size
+    else:
+        y = rng.binomial(size, special.expit(2 * X[:, 0] - 1)) / size
+    model = Regressor().fit(X[:2000], y[:2000], size[:2000])
+    low, high = model.predict_interval(X, 0.9, size).T
+    inside = (low <= y) & (y <= high)
+    assert 0.86 < inside[size == 4].mean() < 0.985
+    assert 0.86 < inside[size == 80].mean() < 0.95
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"noise": 3.0}, {"noise": "constant"}, {"shrinkage": "universal"}]
+)
+def test_the_weights_of_new_rows_are_on_the_scale_of_the_training_ones(options, rng):
+    X, weights = rng.random((2000, 1)), rng.uniform(50, 150, 2000)
+    model = Regressor(**options).fit(X, rng.normal(0, 3 / np.sqrt(weights)), weights)
+    widths = np.ptp(model.predict_interval([[0.5]] * 2, 0.9, [1, 100]), axis=1)
+    assert widths == pytest.approx(3.29 * np.array([3, 0.3]), rel=0.2)
+    for bad, message in (0, "non-zero"), ([0, 1], "is 0"), ([1], "shape"):
+        with pytest.raises(ValueError, match=message):
+            model.predict_interval([[0.5]] * 2, 0.9, bad)

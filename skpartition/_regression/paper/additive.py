@@ -47,8 +47,9 @@ def fit_paper_model(
         else table.weight_unit * table.weights.sum() / table.counts.sum()
     )
     scatter = Scatter(float(noise / np.sqrt(typical)), float(typical))
+    outliers, tests = np.zeros(len(y), bool), np.full((len(parts), 2), np.nan)
     return Model(
-        "identity", intercept, parts, [], None, scatter, noise, np.zeros(len(y), bool)
+        "identity", intercept, parts, [], None, scatter, noise, outliers, tests
     )
 
 

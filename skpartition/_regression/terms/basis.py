@@ -19,14 +19,25 @@ def interpolate(x: Floats, knots: Floats, values: Floats) -> Floats:
     return result
 
 
+def union(*knots: Floats | list[float]) -> Floats:
+    """All those knots in order, and at least two."""
+    joined = np.unique(np.concatenate(knots))
+    return np.resize(joined, max(len(joined), 2))
+
+
+def with_middles(knots: Floats) -> Floats:
+    return union(knots, knots[1:] / 2 + knots[:-1] / 2)
+
+
 class Places(NamedTuple):
     left: Integers  # the knot before each row
     fraction: Floats
 
-    def shares(self, size: int) -> Floats:
+    def shares(self, size: int, weights: Floats | float = 1.0) -> Floats:
         """How the rows are shared among the knots and the gap, which are ``size``."""
-        left = np.bincount(self.left, 1 - self.fraction, size)
-        return (left + np.bincount(self.left + 1, self.fraction, size)) / len(self.left)
+        totals = np.bincount(self.left, weights * (1 - self.fraction), size)
+        totals += np.bincount(self.left + 1, weights * self.fraction, size)
+        return totals / totals.sum()
 
 
 @stored("axis")
@@ -77,6 +88,43 @@ class AxisBasis:
         return AxisBasis(
             self.feature, self.knots, np.ascontiguousarray(self.table[:, kept])
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Indicators:
+    """One function for each group of a large category. They are never columns of the
+    design matrix: the solve eliminates them."""
+
+    feature: int
+    codes: Integers  # (width,), the commonest first
+    shares: Floats  # of the rows: for each code, a new category and a missing value
+
+    @property
+    def width(self) -> int:
+        return len(self.codes)
+
+    def locate(self, X: Floats) -> Integers:
+        """The group of each training row."""
+        groups = np.zeros(len(self.shares), np.intp)
+        groups[self.codes] = np.arange(self.width)
+        return groups[np.nan_to_num(X[:, self.feature], nan=-1).astype(np.intp)]
+
+    def combine(self, places: Integers, coefficients: Floats) -> Floats:
+        return coefficients[places]
+
+    def merge(self, coefficients: Floats) -> AxisBasis:
+        return self.tabulate(coefficients[:, None], 0.0)
+
+    def tabulate(self, values: Floats, unseen: Floats | float) -> AxisBasis:
+        """Functions with those values, of shape (width, k), in the groups."""
+        table = np.full((len(self.shares), values.shape[1]), unseen)
+        table[self.codes] = values
+        return AxisBasis(self.feature, np.arange(len(table) - 1.0), table)
+
+    def centred(self, size: int) -> AxisBasis:
+        """So many of the first functions, less their means, as ordinary ones."""
+        means = self.shares[self.codes[:size]]
+        return self.tabulate(np.eye(self.width, size) - means, 0.0)
 
 
 @stored("product")

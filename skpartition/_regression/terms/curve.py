@@ -9,7 +9,7 @@ import numpy as np
 from ..._typing import Floats, Integers
 from ..wavelets.design import Design, sum_by
 from ..wavelets.warp import estimate_cdf, evaluate_cdf
-from .basis import AxisBasis, interpolate
+from .basis import AxisBasis, interpolate, union, with_middles
 from .detail import Detail, fit_detail, may_have_detail
 from .even import Even, fit_even
 from .main_effects import count_bends
@@ -49,6 +49,7 @@ class CurveFit:
         self.is_warp_given = design_cdf is not None
         self.even: Even | None = None
         self.detail: Detail | None = None
+        self.monotone: AxisBasis | None = None  # the whole curve, once constrained
 
     @cached_property
     def u(self) -> Floats:
@@ -111,8 +112,25 @@ class CurveFit:
         )
 
     def offset(self) -> Floats:
+        """What the curve adds to its terms, by row."""
+        if self.monotone:
+            whole = self.monotone.at(self.X[:, self.feature])[:, 0]
+            return whole - sum(term.fitted() for term in self.terms)
         assert self.detail
         return self.at_rows(self.detail.values[self.design.site_knots])
+
+    def whole(self) -> AxisBasis:
+        """The terms and the detail as one broken line."""
+        steps = [with_middles(term.basis.knots) for term in self.terms[1:]]
+        knots = union(
+            self.smooth.basis.knots, *steps, self.knots if self.detail else []
+        )
+        x, table = np.append(knots, np.nan), np.zeros((len(knots) + 1, 1))
+        for term in self.terms:
+            table += term.basis.merge(term.coefficients).at(x)
+        if self.detail:
+            table[:-1, 0] += interpolate(knots, self.knots, self.detail.values)
+        return AxisBasis(self.feature, knots, table)
 
     def revise(
         self,

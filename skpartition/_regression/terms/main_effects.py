@@ -6,6 +6,7 @@ from scipy import stats
 from ..._columns import Schema
 from ..._parallel import ordered_map
 from ..._typing import Floats
+from ..settings import Settings
 from .category import category_term
 from .smooth import smooth_term
 from .term import Term
@@ -13,23 +14,43 @@ from .term import Term
 # Bends for each column: a share of the first number, within the next two, and fewer
 # where the columns are many or the rows few.
 ALL_BENDS, USUAL_BENDS, MOST_BENDS, WIDE_BENDS, LEAST_BENDS = 200, 10, 48, 600, 3
+FEW_LEVELS = 64  # cost less as columns of the design than it does to eliminate them
+MAX_COEFFICIENTS = 5000  # features and categories; the joint solve is cubic in them
+MAX_COUPLINGS = 20_000_000  # those times the groups, which are held in memory
 
 
 def main_effects(
-    X: Floats, y: Floats, schema: Schema, n_jobs: int | None
+    X: Floats, y: Floats, schema: Schema, settings: Settings
 ) -> list[Term]:
-    n_bends, sizes, periods = (
-        count_bends(*X.shape),
-        schema.n_categories,
-        schema.periods,
-    )
+    n_bends, sizes = count_bends(*X.shape), schema.n_categories
+    order = _strongest_first(X, y)
+    largest = max(order, key=sizes.__getitem__)
+    is_sparse = has_groups(schema, settings)
 
     def term(j: int) -> Term:
         if sizes[j]:
-            return category_term(X, j, sizes[j])
-        return smooth_term(X, j, periods[j], n_bends)
+            return category_term(X, j, sizes[j], is_sparse and j == largest)
+        return smooth_term(X, j, schema.periods[j], n_bends)
 
-    return ordered_map(term, _strongest_first(X, y), n_jobs)
+    return ordered_map(term, order, settings.n_jobs)
+
+
+def has_groups(schema: Schema, settings: Settings) -> bool:
+    """Whether the largest category is eliminated. Correlated noise links its levels."""
+    sizes = schema.n_categories
+    return int(sizes.max()) > max(FEW_LEVELS, len(sizes)) and not settings.correlated
+
+
+def check_size(schema: Schema, settings: Settings) -> None:
+    sizes = np.maximum(schema.n_categories, 1)
+    n_groups = sizes.max() * has_groups(schema, settings)
+    size = sizes.sum() - n_groups
+    beside = f", beside the {n_groups} levels of its largest" if n_groups else ""
+    if size > (limit := min(MAX_COEFFICIENTS, MAX_COUPLINGS // max(n_groups, 1))):
+        raise ValueError(
+            f"X has {size} features and categories in all{beside}, and the limit is "
+            f"{limit}. Drop some, or merge the rare categories."
+        )
 
 
 def count_bends(n_rows: int, n_columns: int) -> int:

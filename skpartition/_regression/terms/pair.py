@@ -34,6 +34,9 @@ class Side:
 
 def make_side(X: Floats, term: Term, steps: AxisBasis | None) -> Side:
     """From a column's category or smooth term, and from any steps."""
+    if term.is_sparse:
+        axis = term.basis.centred(min(term.basis.width - 1, MOST_FUNCTIONS))
+        return Side(axis, axis.locate(X), np.ones(axis.width))
     kinds = np.repeat(
         [p.kind for p in term.priors], [len(p.variances) for p in term.priors]
     )

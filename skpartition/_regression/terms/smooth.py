@@ -144,5 +144,6 @@ def coarsen(term: Term, n_bends: int) -> Term:
             shapes = curve_shapes(n_bends)
         kept.append(np.arange(size) < shapes.shape[1])
         priors.append(Prior.among(shapes, prior.kind))
-    basis = term.basis.select(np.concatenate([np.zeros(0, bool), *kept]))
+    used = np.concatenate([np.zeros(0, bool), *kept])
+    basis = term.basis if used.all() else term.basis.select(used)
     return Term(basis, term.places, priors)
