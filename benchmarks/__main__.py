@@ -13,6 +13,8 @@ SECTIONS = [
     "density_jobs",
     "regression_accuracy",
     "regression_tables",
+    "regression_labels",
+    "regression_groups",
     "random_tables",
     "sieve_accuracy",
     "speed",
