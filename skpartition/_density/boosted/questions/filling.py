@@ -17,7 +17,7 @@ from .view import MAX_REDRAWS
 # Their mean adds under 0.5% to the error of a filled value. Corrections make a draw ten
 # times as costly, and the fewer add about 1%.
 N_DRAWS, N_CORRECTED_DRAWS = 128, 32
-MAX_VOTED_LEVELS = 8  # the draws would not try each level of a larger category
+MAX_VOTED_LEVELS = 16  # the draws would not try each level of a larger category
 
 
 def map_completions(
@@ -63,9 +63,17 @@ def expected_rows(model: BoostedModel, X: Floats, n_jobs: int | None) -> Floats:
 
 
 def _likeliest(model: BoostedModel, X: Floats, j: int, n_jobs: int | None) -> Floats:
-    chunks = row_chunks(len(X), CHUNK_ROWS // model.warp.n_categories[j] + 1)
-    shares = ordered_map(lambda rows: model.view.log_shares(X[rows], j), chunks, n_jobs)
-    return np.vstack(shares).argmax(axis=1).astype(np.float64)
+    size = int(model.warp.n_categories[j])
+
+    def best(chunk: slice) -> Floats:
+        choices = X[chunk].repeat(size, axis=0)
+        choices[:, j] = np.arange(len(choices)) % size
+        # The levels share one slot's few draws, so most of their errors cancel.
+        scores = model.query.log_density(choices, np.zeros(len(choices), np.intp))
+        return scores.reshape(-1, size).argmax(axis=1).astype(np.float64)
+
+    chunks = row_chunks(len(X), CHUNK_ROWS // size + 1)
+    return np.concatenate(ordered_map(best, chunks, n_jobs))
 
 
 def _centres(model: BoostedModel, X: Floats, draws: Floats, weights: Floats) -> Floats:
