@@ -210,4 +210,8 @@ def _threshold(scores: Floats, weights: Floats, share: float) -> float:
     order = np.argsort(scores)
     middles = (weights[order].cumsum() - weights[order] / 2) / weights.sum()
     above = min(int(np.searchsorted(middles, share)), len(scores) - 1)
-    return float(scores[order[[max(above - 1, 0), above]]].mean())
+    halfway = float(scores[order[[max(above - 1, 0), above]]].mean())
+    # The rows that a kernel with an edge rules out are all flagged, however many.
+    return max(
+        halfway, float(scores.min(where=scores > -np.inf, initial=max(scores.max(), 0)))
+    )

@@ -175,6 +175,12 @@ def test_bad_contamination(contamination, rng):
         Detector(contamination=contamination).fit(rng.random((20, 2)))
 
 
+def test_rows_out_of_a_kernels_reach_are_flagged(rng):
+    X = np.r_[rng.random((90, 1)), np.arange(10, 20)[:, None]]
+    detector = Detector(Density(bandwidth=0.4, kernel="tophat")).fit(X)
+    assert_array_equal(detector.predict(X) == -1, X[:, 0] > 1)
+
+
 def test_explain_needs_the_default_method(rng):
     detector = Detector(Density(n_regions=4)).fit(X := rng.random((20, 2)))
     with pytest.raises(ValueError, match="default method"):
