@@ -21,7 +21,7 @@ from .folds import COMMON_SHARE
 SPARSE_SHARE = 0.25  # of the rows, that lie where a column's warp is the least steep
 LEVELS = (np.arange(15) + 0.5) / 15  # the quantiles at which a law's peak is sought
 N_COMPLETIONS = 32
-DECISIVE_NOVELTY = -4.0  # past which the error of a single completion hardly counts
+DECISIVE_NOVELTY = -2.0  # past which the error of a single completion hardly counts
 UNSEEN_ROWS = 0.01  # so that a new level has a chance where every known one repeats
 LEVEL_TOLERANCE = 1e-6  # a level is the same in single precision
 
