@@ -91,14 +91,17 @@ class RowFolds:
 def _suspect_values(x: Floats) -> tuple[Floats, Floats]:
     """The values that a few rows share for no ordinary reason, and how clearly.
 
-    Such a value has over twice the rows of those beside it. Or it is wild: cut off from
-    the bulk by a gap wider than the bulk. All the wild values on a side count as one.
+    Such a value has over twice the rows of those beside it, and far more where heaps or
+    subjects make that usual. Or it is wild: cut off from the bulk by a gap wider than
+    the bulk. All the wild values on a side count as one.
     """
     tally, suspicions = Tally.of(x), np.zeros(len(x))
     if not tally.has_levels:
         counts, padded = tally.counts, np.pad(tally.counts, 1)
         ratios = counts / np.maximum(padded[:-2], padded[2:])
-        ratios *= (ratios > 2) & (counts <= COMMON_SHARE * counts.sum())
+        ratios *= counts <= COMMON_SHARE * counts.sum()
+        usual = np.quantile(ratios.repeat(counts), 1 - COMMON_SHARE)
+        ratios *= ratios > max(float(usual) ** 2, 2)
         suspicions = np.append(ratios, 0)[np.searchsorted(tally.values, x)]
     x, values = x / 2, tally.values / 2  # so that no difference overflows
     low, high = np.nanquantile(x, [COMMON_SHARE, 1 - COMMON_SHARE], method="nearest")

@@ -63,6 +63,15 @@ def test_nor_can_stuck_readings(decimals, rng):
     assert (Detector().fit_predict(X.round(decimals))[1200:1212] == -1).all()
 
 
+def test_repeated_subjects_are_not_stuck_readings(rng):
+    """New rows are of the same subjects, so a fit must not leave a subject out."""
+    shares = rng.choice([1.0, 12], 400, p=[0.85, 0.15])
+    traits = rng.normal(size=(400, 8))[rng.choice(400, 1600, p=shares / shares.sum())]
+    X = np.c_[traits, rng.normal(size=1600)]
+    detector = Detector(contamination=0.1).fit(X[:600])
+    assert 0.05 < np.mean(detector.predict(X[600:]) == -1) < 0.15
+
+
 @pytest.mark.parametrize("hidden_in_fit", [0, 0.2])
 def test_false_alarms_do_not_depend_on_what_is_missing(hidden_in_fit, rng):
     def rows(size, hidden):
