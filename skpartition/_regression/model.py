@@ -14,9 +14,12 @@ from .effects import Effects, Surface
 from .fit import Fit
 from .groups import GroupedPosterior
 from .joint import in_use, relax
+from .posterior import Posterior
 from .significance import assess_terms
 from .spread import Band, HeldOut, Scatter
-from .terms.term import Term, bases_in_use
+from .terms.term import Term, bases_in_use, design_sums
+
+TAKEOVER = 2.0  # a coefficient's prior variance, over the square of what it could take
 
 
 class Model(NamedTuple):
@@ -142,9 +145,28 @@ def _in_units(part: Curve | Effects, mean: float, scale: float) -> Curve | Effec
     )
 
 
+def _allow_for_collinearity(fit: Fit) -> Posterior:
+    """The posterior with room for each coefficient to take over what correlated terms
+    explain. Learning gives the effect to one of them, but the data may not say which,
+    and the choice shows at a new row where they part."""
+    precision, spans = fit.linearise()[1], fit.spans
+    pulls, total = (
+        np.zeros(len(fit.coefficients)),
+        fit.sums - fit.offset - fit.coefficients[0],
+    )
+    for terms in [*fit.columns.values(), *([term] for term in fit.pairs)]:
+        others = total - sum(term.fitted() for term in terms)
+        own = slice(spans[terms[0]].start, spans[terms[-1]].stop)
+        pulls[own] = design_sums(terms, precision * others, fit.n_jobs)[1:]
+    alone = np.maximum(fit.equations.diagonal, 1e-100)
+    lost = 1 - np.minimum(fit.posterior.readings()[0] / alone, 1)
+    room = TAKEOVER * (lost * pulls / alone) ** 2 * (alone > 1)
+    return fit.equations.solve(np.maximum(fit.posterior.variances, room))
+
+
 def _band(fit: Fit, extras: list[Curve | Effects], scale: float) -> Band:
-    used = in_use(fit.posterior, fit.equations)
-    posterior, couplings = fit.posterior, None
+    posterior, couplings = _allow_for_collinearity(fit), None
+    used = in_use(posterior, fit.equations)
     if isinstance(posterior, GroupedPosterior):
         (basis,) = (term.basis for term in fit.terms if term.is_sparse)
         table = posterior.couplings[:, posterior.equations.positions[used]]

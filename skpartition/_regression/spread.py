@@ -177,7 +177,9 @@ class Scatter:
             ends.T, self.bounds, self.on_bounds.T, strict=True
         ):
             # A point mass cannot be split, so one that outweighs the tail is inside.
-            end[np.interp(places, self.centres, shares) > tail] = bound
+            # An end that is far from it belongs to a row unlike those on it.
+            is_heavy = np.interp(places, self.centres, shares) > tail
+            end[is_heavy & (np.abs(end - bound) < size / 2)] = bound
         return ends.clip(*self.bounds)
 
 

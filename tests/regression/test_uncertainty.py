@@ -51,6 +51,22 @@ def test_a_column_that_lost_to_its_twin_keeps_a_wide_band(rng):
     assert min(part.deviation(2.0) for part in model.components_) > 0.7 * least_squares
 
 
+def test_the_band_of_the_mean_is_wide_where_twins_part(rng):
+    X = rng.multivariate_normal([0, 0], [[1, 0.995], [0.995, 1]], 300)
+    model = Regressor().fit(X, rng.normal(X[:, 0], 0.5))
+    together, apart = model.predict([[1, 1], [1, -1]], return_std=True)[1]
+    assert together < 0.1
+    assert apart > 0.7 * 2 * 0.5 / np.sqrt(300 * (1 - 0.995**2))  # of least squares
+
+
+def test_zeros_at_low_means_leave_the_interval_of_a_high_one_alone(rng):
+    X = rng.random((200, 1))
+    model = Regressor().fit(X, rng.poisson(np.exp(7 * X[:, 0] - 2)))
+    low, high = model.predict_interval([[0.05], [0.9]], 0.9)[:, 0]
+    assert low == 0
+    assert 45 < high < 70
+
+
 def test_the_band_spans_a_step_where_its_place_is_unknown(rng):
     X = np.r_[rng.uniform(0, 0.49, 100), rng.uniform(0.51, 1, 100)][:, None]
     model = Regressor().fit(X, rng.normal(X[:, 0] > 0.5, 0.1))
