@@ -24,7 +24,7 @@ from skpartition import WarpedWaveletClassifier
 from .common import duration, figure, markdown
 from .regression_draws import draw_problems
 
-SEED, N_TABLES, QUICK_TABLES = 2028, 40, 1
+SEED, N_TABLES, QUICK_TABLES = 2028, 30, 1
 
 
 def logistic_regression():
@@ -50,7 +50,7 @@ def report(quick, seed=SEED, show=lambda *figures: None):
         "Ours": WarpedWaveletClassifier(),
         "Logistic regression": logistic_regression(),
         "Boosting": HistGradientBoostingClassifier(random_state=0),
-        "EBM": ExplainableBoostingClassifier(n_jobs=1),
+        "EBM": ExplainableBoostingClassifier(outer_bags=4, n_jobs=1),
     }
     results = []
     for problem in islice(
