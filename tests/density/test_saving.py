@@ -48,7 +48,18 @@ def every_typed_model():
     assert any(correction.regression for correction in model._model.warp.corrections)
     heaps = rng.normal(200, 50, (500, 1)) // [1, 20] * [1, 20]
     heaps = np.c_[kind[0, :500] > 1, np.where(kind[0, :500] > 1, *heaps.T)]
+    is_hidden = (np.arange(7) == 6) & (kind[0, :400, None] > 1)
+    ruled = np.c_[
+        kind[0], kind[0] // 2, kind[1], mixed[:, :3].sum(axis=1), x, x + x**2, x
+    ]
     return {
+        "rules": Density(categorical_features=[0, 1], max_partitions=2).fit(
+            np.where(
+                is_hidden,
+                np.nan,
+                ruled[:400] + (np.arange(7) > 4) * rng.random((400, 7)),
+            )
+        ),
         "view": model.conditional({0: 1, 1: [0, 2], 6: (1, None)}).marginal([5, 0]),
         "heaps": Density().fit(heaps),
         "mixed": model,
@@ -68,7 +79,7 @@ def saved_cases():
     return [case for path in FIXTURES for case in pickle.loads(path.read_bytes())]
 
 
-@pytest.fixture(params=[*range(8), *range(-5, 0)])
+@pytest.fixture(params=[*range(8), *range(-6, 0)])
 def model(request):
     return saved_cases()[request.param][0]
 
@@ -133,7 +144,9 @@ def test_each_damaged_array_is_refused(damage, model):
     assert places
     for container, key in places:
         array, container[key] = container[key], damage(container[key])
-        if key != "X" or len(container[key]) == len(array):  # fewer rows are valid
+        if key not in ("X", "orders") or len(container[key]) == len(
+            array
+        ):  # may be fewer
             with pytest.raises(ValueError, match="Inconsistent model state"):
                 Density().__setstate__(state)
         container[key] = array

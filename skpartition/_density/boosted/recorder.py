@@ -75,6 +75,8 @@ class Recorder:
             )
         recorded = [margin(x) for margin, x in zip(self.margins, X.T, strict=True)]
         X = np.where(is_done, X, np.column_stack(recorded))
+        if self.constraints:
+            self.constraints.settle(X, known)
         for solved, relation in zip(self.solved, self.relations, strict=True):
             # Where the usual column is known, the first that is not takes its place.
             is_pending = np.ones(len(X), dtype=bool)

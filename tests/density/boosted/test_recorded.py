@@ -30,6 +30,15 @@ def test_an_order_that_chance_explains_is_no_rule(rng):
     )
 
 
+def test_a_large_district_keeps_its_share_and_its_exact_values(rng):
+    district = np.where(rng.random(1500) < 0.2, 0, rng.integers(1, 400, 1500))
+    shared = rng.normal(size=(400, 4))[district]
+    rows = synthetic(np.c_[shared, rng.normal(district == 0)])
+    matches = rows[:, :4] == shared[district.argmin()]
+    assert matches.all(axis=1).mean() == pytest.approx(np.mean(district == 0), abs=0.04)
+    assert (matches.all(axis=1) == matches.any(axis=1)).all()
+
+
 def test_values_that_never_meet_stay_apart(rng):
     works = rng.random(800) < 0.6
     hours = works * rng.gamma(9, 4, 800).round()

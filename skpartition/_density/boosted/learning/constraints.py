@@ -17,7 +17,8 @@ COMMON_SHARE = 0.03  # of the rows, for a value of a smooth number to be a state
 MAX_STATES = 2000  # Time and memory grow with their square.
 
 
-def find_constraints(data: Observations) -> Constraints | None:
+def find_constraints(data: Observations, order: list[int]) -> Constraints | None:
+    """``order`` is that in which the model draws the columns."""
     X, worth = data.recorded, data.weights.sum() / len(data.weights)
     is_number = np.array([not feature.n_categories for feature in data.features])
     orders = _orders(X, is_number, worth)
@@ -30,9 +31,12 @@ def find_constraints(data: Observations) -> Constraints | None:
     sizes = np.array([len(own) + 1 for own in values])
     columns = np.argsort(sizes, kind="stable")[np.count_nonzero(sizes == 1) :]
     columns = columns[sizes[columns].cumsum() <= MAX_STATES]
-    never_meet = np.zeros((0, 0), bool)
+    columns = np.compress(np.isin(order, columns), order)
+    never_meet, counts = np.zeros((0, 0), bool), np.zeros(0)
     if len(columns):
-        never_meet = _never_meet(X[:, columns], [values[j] for j in columns], worth)
+        never_meet, counts = _never_meet(
+            X[:, columns], [values[j] for j in columns], worth
+        )
     owners = columns.repeat(sizes[columns])
     columns = columns[np.isin(columns, owners[never_meet.any(axis=1)])]
     kept = np.isin(owners, columns)
@@ -40,7 +44,9 @@ def find_constraints(data: Observations) -> Constraints | None:
         return None
     never_meet = np.ascontiguousarray(never_meet[kept][:, kept])
     listed = columns.tolist()
-    return Constraints(orders, listed, [values[j] for j in listed], never_meet)
+    return Constraints(
+        orders, listed, [values[j] for j in listed], never_meet, counts[kept]
+    )
 
 
 def _orders(X: Floats, is_number: Mask, worth: float) -> np.ndarray:
@@ -60,8 +66,8 @@ def _orders(X: Floats, is_number: Mask, worth: float) -> np.ndarray:
     return np.array(orders, np.int32).reshape(-1, 2)
 
 
-def _never_meet(X: Floats, values: list[Floats], worth: float) -> Mask:
-    """(n_states, n_states): the empty cells of each two-way table that are structural.
+def _never_meet(X: Floats, values: list[Floats], worth: float) -> tuple[Mask, Floats]:
+    """The empty cells of each two-way table that are structural, and each state's rows.
 
     Such a cell would be well filled by chance. Or the empty cells together would be,
     and no cell holds a single row, so that by Good and Turing's estimate a new row
@@ -90,4 +96,4 @@ def _never_meet(X: Floats, values: list[Floats], worth: float) -> Mask:
     is_empty, least = is_judged & (counts == 0), chance_evidence(counts.size)
     is_closed = by_table(is_judged & (counts == 1)) == 0
     is_closed &= by_table(is_empty * expected) > least
-    return is_empty & ((expected > least) | is_closed)
+    return is_empty & ((expected > least) | is_closed), counts.diagonal()

@@ -40,5 +40,7 @@ def fit_boosted(
     learner = Learner(blocks, max_partitions, learning_rate, rng, n_jobs, report)
     log_unseen = float(np.log(UNSEEN_WEIGHT / (observations.weights.sum() + 1)))
     warp, flow, importances = learner.learn(observations, data.bounds)
-    recorder = fit_recorder(observations, recording.steps, max_partitions > 0, rng)
+    recorder = fit_recorder(
+        observations, recording.steps, warp.order, max_partitions > 0, rng
+    )
     return BoostedModel(warp, flow, importances, log_unseen, recorder, cycles)

@@ -32,6 +32,7 @@ RELATION_TOLERANCE = 1e-9  # in deviations: no more than arithmetic's noise
 def fit_recorder(
     data: Observations,
     steps: Floats,
+    order: list[int],
     boosts: bool,
     rng: np.random.Generator,
 ) -> Recorder:
@@ -46,7 +47,9 @@ def fit_recorder(
     numbers = np.flatnonzero([not feature.n_categories for feature in data.features])
     relations = _exact_relations(data.recorded, numbers)
     missingness = fit_missingness(data, boosts, rng)
-    return Recorder(margins, *relations, heaps, find_constraints(data), missingness)
+    return Recorder(
+        margins, *relations, heaps, find_constraints(data, order), missingness
+    )
 
 
 def _atoms(feature: Feature, tally: Tally) -> Atoms | None:
