@@ -70,8 +70,8 @@ class Constraints:
     def settle(self, X: Floats, known: Mask) -> None:
         """Set in place each wrong value that the earlier columns all but fix.
 
-        To draw such rows again would thin out just those that the density blurs, such as
-        the schools of one large district, which share several exact values.
+        To draw such rows again would thin out just those that the density blurs, such
+        as the schools of one large district, which share several exact values.
         """
         states = self._states(X)
         for k, j in enumerate(self.columns):

@@ -113,9 +113,10 @@ class Mixture:
         return len(self.weights) == 1 and not np.tril(self.whitening[0], -1).any()
 
     @cached_property
-    def tightness(self) -> float:
-        """How closely the other numbers fix the last: its mean log precision."""
-        return float(self.weights @ np.log(self.whitening[:, -1, -1]))
+    def deviations(self) -> Floats:
+        """Each number's typical deviation within a component, given all the others."""
+        precisions = (self.whitening**2).sum(axis=1)
+        return np.exp(-0.5 * self.weights @ np.log(precisions))
 
     @cached_property
     def _roots(self) -> np.ndarray:

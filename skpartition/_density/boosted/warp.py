@@ -76,7 +76,7 @@ class Warp:
             for k, m in enumerate(self.mixtures)
             if m.n_given or not parents.isdisjoint(m.modelled)
         ]
-        return sorted(places, key=lambda k: -self.mixtures[k].tightness)
+        return sorted(places, key=lambda k: self.mixtures[k].deviations[-1])
 
     @cached_property
     def ancestry(self) -> Mask:

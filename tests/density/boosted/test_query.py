@@ -140,7 +140,7 @@ def test_a_tight_child_pins_its_missing_parent(chain, rng):
     for j in 2, 4:
         rows = np.where(np.arange(5) == j, GAP, X[:100])
         assert np.median(np.abs(model.predictive(rows, j).mean() - X[:100, j])) < 0.01
-        filled = expected_rows(model._model.query, rows, None)
+        filled = expected_rows(model._model, rows, None)
         assert np.median(np.abs(filled - X[:100])[:, j]) < 0.01
 
 

@@ -37,6 +37,7 @@ MIN_ROWS_TO_BOOST = 200  # a tenth of fewer could not vouch for any partition
 DEPENDENCE_VALUES = 200_000  # the pairwise tests cost rows times features squared
 NEGLIGIBLE_GAPS = 0.02  # a share too small to bias a margin
 AMPLE_SURPLUS = 4
+TIGHT_DEVIATION = 0.05  # in scores, which a marginal's own estimate moves about as far
 RELATION_WIDTH = 3e-4  # given to an exact linear relation, which has no density
 MIN_BOXES_GAIN = 0.05  # nats a row; a few odd rows do not make a density of boxes
 BOXES_HANDICAP = 10.0  # nats, since boxes look wrong unless they are right
@@ -190,12 +191,18 @@ class Learner:
         splines = [warps[j].spline for j in range(len(warps))]
         mixtures, stand_ins = map(list, zip(*pairs, strict=True))
         for mixture in mixtures:
-            for j in mixture.columns[mixture.n_given :].tolist():
+            for place, j in list(enumerate(mixture.columns.tolist()))[
+                mixture.n_given :
+            ]:
                 margin, feature = mixture.margin([j]), data.features[j]
-                # With missing values, the column's own estimate may be biased.
+                # The spline owns a marginal that no sum of normals could draw. But with
+                # missing values its estimate may be biased, and it would move the rows
+                # off a tight relation.
                 is_whole = np.isnan(feature.values).mean() <= NEGLIGIBLE_GAPS
-                if warps[j].exact and is_whole and j not in normal:
-                    splines[j] = splines[j].then_inverse(margin.normal_scores())
+                is_loose = mixture.deviations[place] > TIGHT_DEVIATION
+                if warps[j].exact and is_whole and is_loose and j not in normal:
+                    exact = trials.candidates[j].flat.spline
+                    splines[j] = exact.then_inverse(margin.normal_scores())
                 splines[j] = bound_tails(splines[j], margin, feature, data.weights)
         return Warp(splines, mixtures, bounds), Warp(splines, stand_ins, bounds)
 

@@ -112,7 +112,10 @@ def _propose(column: Feature, data: SortedColumn) -> Candidates:
     if flat.score <= curved.score and not is_lumpy:
         return Candidates(linear, curved, curved)
     if is_lumpy:
-        warps = {warp: _declumped(warp, flattening, data) for warp in (linear, curved)}
+        warps = {
+            warp: replace(_declumped(warp, flattening, data), exact=True)
+            for warp in (linear, curved)
+        }
         linear, curved = warps[linear], warps[curved]
     return Candidates(linear, curved, flat)
 
