@@ -80,7 +80,7 @@ class Fit:
         for term in map(Term.copy, main_effects):
             if isinstance(term, SmoothTerm):
                 design_cdf = design_cdfs[term.layout.feature]
-                self.curves.append(CurveFit(data.X, term, design_cdf))
+                self.curves.append(CurveFit(data.X, term, design_cdf, self.is_labels))
             else:
                 self.categories.append(term)
         self.pairs: list[Term] = []
@@ -200,6 +200,8 @@ class Fit:
             is_still, is_as_revised, moved = self._round(with_curves, True)
             size = len(self.coefficients)
             self.settings.report(f"round {done + 1}: {size} coefficients")
+            # On a curved link, a curve that has moved has changed its own weights too.
+            is_as_revised &= self.link == "identity"
             if (moved < ROUGHLY and is_still) or (moved < CLOSELY and is_as_revised):
                 break
 
@@ -284,14 +286,20 @@ class Fit:
                 self.searched = z
         for curve in curves:
             residuals[self.noise.aside] = 0  # a wavelet could follow any one row
-            earlier, taps = curve.detail, self.settings.taps
+            earlier, was_smooth = curve.detail, curve.is_smooth
             change = curve.revise(
-                residuals, share * precision, share * nominal, taps, is_known
+                residuals,
+                share * precision,
+                share * nominal,
+                self.settings.taps,
+                is_known,
             )
-            curve.shorten(earlier, self._move(change, precision))
             if self.link == "identity":
                 residuals -= change
-            else:
+            elif was_smooth and curve.is_smooth:
+                continue  # a fit to winsorised rows is no place to linearise
+            curve.shorten(earlier, self._move(change, precision))
+            if self.link != "identity":
                 residuals, precision, nominal = self.linearise()
 
     def hold(self, curve: CurveFit, whole: AxisBasis) -> None:

@@ -43,7 +43,8 @@ def finish(fit: Fit, schema: Schema, n_searched: int) -> Model:
     curves, spans = {curve.feature: curve for curve in fit.curves}, fit.spans
     columns, priors = fit.columns, [p for term in fit.terms for p in term.priors]
     is_alone = len(columns) == 1  # only then does its band include the intercept's
-    relaxed = relax(fit.posterior, fit.equations, priors, is_alone)
+    joint = fit.posterior if is_alone else _allow_for_collinearity(fit)
+    relaxed = relax(joint, fit.equations, priors, is_alone)
 
     def component(terms: list[Term], column: Column) -> tuple[Any, Any]:
         if terms[0].is_sparse:
@@ -83,7 +84,7 @@ def finish(fit: Fit, schema: Schema, n_searched: int) -> Model:
         float((shift / scale + intercept) * scale),
         list(components),
         sorted(surfaces, key=lambda surface: surface.features),
-        None if len(parts) == 1 else _band(fit, list(extras), scale),
+        None if len(parts) == 1 else _band(fit, joint, list(extras), scale),
         scatter,
         fit.settings.sigma or noise_std,
         np.append(fit.noise.aside, False)[data.source],
@@ -164,9 +165,10 @@ def _allow_for_collinearity(fit: Fit) -> Posterior:
     return fit.equations.solve(np.maximum(fit.posterior.variances, room))
 
 
-def _band(fit: Fit, extras: list[Curve | Effects], scale: float) -> Band:
-    posterior, couplings = _allow_for_collinearity(fit), None
-    used = in_use(posterior, fit.equations)
+def _band(
+    fit: Fit, posterior: Posterior, extras: list[Curve | Effects], scale: float
+) -> Band:
+    used, couplings = in_use(posterior, fit.equations), None
     if isinstance(posterior, GroupedPosterior):
         (basis,) = (term.basis for term in fit.terms if term.is_sparse)
         table = posterior.couplings[:, posterior.equations.positions[used]]

@@ -187,9 +187,10 @@ def test_skewed_noise_gives_the_mean(draw, decimals, rng, fit, error):
 
 
 def test_adjacent_rare_events_are_no_peak(rng, fit, error):
-    x, y = np.arange(1000.0), rng.random(1000) < 0.02
-    y[[200, 201, 500, 501, 800, 801]] = True
-    assert error(fit(x, y), x, y.mean()) < 0.02
+    x = np.arange(1000.0)
+    for y in rng.random((8, 1000)) < 0.02:
+        y[[200, 201, 500, 501, 800, 801]] = True
+        assert error(fit(x, y), x, y.mean()) < 0.02
 
 
 def test_an_outlier_among_counts_is_no_rare_event(rng, fit, error):

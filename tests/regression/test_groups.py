@@ -60,6 +60,8 @@ def test_a_fit_is_the_same_either_way(n_features, link, monkeypatch, rng):
         figures = [effects.gap_effect, effects.gap_std, effects.new_std, line.edf]
         return *model.predict(queries, True), effects.values, effects.std, figures
 
+    # The room for collinear terms depends on whether the indicators are centred.
+    monkeypatch.setattr("skpartition._regression.model.TAKEOVER", 0)
     eliminated = answers()
     monkeypatch.setattr(main_effects, "FEW_LEVELS", np.inf)
     for ours, dense in zip(eliminated, answers(), strict=True):

@@ -35,10 +35,12 @@ class CurveFit:
     """The joint solve owns ``terms``. A curve with detail has too many coefficients to
     join it, so all but its straight part is held fixed there, as ``detail``."""
 
-    def __init__(self, X: Floats, smooth: SmoothTerm, design_cdf: Any) -> None:
+    def __init__(
+        self, X: Floats, smooth: SmoothTerm, design_cdf: Any, is_labels: bool
+    ) -> None:
         feature, period = smooth.layout.feature, smooth.layout.period
         self.X, self.feature, self.period = X, feature, period
-        self.smooth = smooth
+        self.smooth, self.is_labels = smooth, is_labels
         self.terms: list[Term] = [smooth]
         x, self.site = np.unique(X[:, feature], return_inverse=True)
         self.x = x[~np.isnan(x)]  # a gap is one site past the last
@@ -147,7 +149,9 @@ class CurveFit:
             parts.append(self.detail.values[design.site_knots])
         before = np.sum(parts, axis=0)
         trend = self.even.trend if self.detail and self.even else parts[0]
-        sites = gather(residuals, precision, nominal, before, trend, design)
+        sites = gather(
+            residuals, precision, nominal, before, trend, design, self.is_labels
+        )
         self.even = even = fit_even(
             sites,
             self.x,
@@ -194,7 +198,15 @@ class CurveFit:
             return None
         other = np.copysign(np.maximum(np.abs(other), 1e-6), other)
         curve, weights = factor.at(self.x)[:, 0], precision * other**2
-        sites = gather(residuals / other, weights, weights, curve, curve, self.design)
+        sites = gather(
+            residuals / other,
+            weights,
+            weights,
+            curve,
+            curve,
+            self.design,
+            self.is_labels,
+        )
         priors = [
             Prior(np.full(len(p.variances), FACTOR_VARIANCE), p.shapes, p.kind)
             for p in self.smooth.priors

@@ -54,6 +54,7 @@ def gather(
     curve: Floats,
     trend: Floats,
     design: Design,
+    is_labels: bool,
 ) -> Sites:
     """Rows' residuals about ``curve`` as sites, less the rows past the last.
 
@@ -77,6 +78,7 @@ def gather(
         excess, spreads = _standing_out(calm)
         limits = np.maximum(ORDINARY * noise, LOCAL * spreads)
         is_peak = _peaks(calm, excess, nominal_total, gaps, is_crowded)
+        is_peak &= not is_labels  # a rare event stands out, but one label is no peak
         # What the smooth curve explains is no spike, however far from its neighbours.
         is_kept = is_crowded | is_peak | (np.abs(calm - trend) < noise)
         calm = calm - (excess - excess.clip(-limits, limits)) * ~is_kept
