@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from html import escape
 from typing import Any
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from .._columns import Column, Schema
+from .._printing import Records, as_html, as_text, plain
 from .._typing import Floats
 from .boosted import BoostedModel, View
 from .equal_area import EqualAreaModel
@@ -17,7 +17,6 @@ from .kernel.sphere import SphereModel
 from .model import DensityModel
 from .sieve.model import SieveModel
 
-SHOWN_ROWS = 60  # of a table; the attributes hold them all
 SHOWN_NAMES = 3  # in a cell
 
 
@@ -99,19 +98,16 @@ class DensitySummary:
     groups: tuple[GroupSummary, ...] = ()
 
     def __repr__(self) -> str:
-        return "\n\n".join([self.title, *map(_as_text, self._tables())])
+        return as_text(self.title, *self._tables())
 
     def _repr_html_(self) -> str:
-        tables = "".join(map(_as_html, self._tables()))
-        # These classes stop Jupyter from reading dollar signs as mathematics.
-        opening = '<div class="tex2jax_ignore mathjax_ignore">'
-        return f"{opening}<p>{escape(self.title)}</p>{tables}</div>"
+        return as_html(self.title, *self._tables())
 
-    def _tables(self) -> list[list[list[str]]]:
+    def _tables(self) -> list[Records]:
         numbers = {j: k for k, g in enumerate(self.groups, 1) for j in g.features}
         features = [
             {
-                "Feature": _plain(feature.name),
+                "Feature": plain(feature.name),
                 "Type": _type_of(feature),
                 "Resolution": f"{feature.resolution:.3g}" if feature.resolution else "",
                 "Group": str(numbers.get(j, "")),
@@ -128,7 +124,7 @@ class DensitySummary:
             }
             for k, group in enumerate(self.groups, 1)
         ]
-        return [_table(records) for records in (features, groups) if records]
+        return [records for records in (features, groups) if records]
 
 
 def summarise(
@@ -222,39 +218,7 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _plain(name: Any) -> str:
-    """On one line, and with nothing that a terminal would obey."""
-    text = str(name)
-    return text if text.isprintable() else repr(text)
-
-
 def _listed(names: Sequence[Any]) -> str:
-    shown = ", ".join(map(_plain, names[:SHOWN_NAMES]))
+    shown = ", ".join(map(plain, names[:SHOWN_NAMES]))
     n_more = len(names) - SHOWN_NAMES
     return f"{shown} and {n_more:,} more" if n_more > 0 else shown
-
-
-def _table(records: list[dict[str, str]]) -> list[list[str]]:
-    """A header and its rows, less the columns that are blank throughout."""
-    shown = records[:SHOWN_ROWS]
-    header = [key for key in shown[0] if any(record[key] for record in shown)]
-    rows = [[record[key] for key in header] for record in shown]
-    if n_more := len(records) - len(shown):
-        rows.append([f"and {n_more:,} more", *[""] * (len(header) - 1)])
-    return [header, *rows]
-
-
-def _as_text(table: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return "\n".join(
-        "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in table
-    )
-
-
-def _as_html(table: list[list[str]]) -> str:
-    def line(cells: list[str], tag: str) -> str:
-        opening = f'<{tag} style="text-align: left">'
-        return f"<tr>{''.join(f'{opening}{escape(c)}</{tag}>' for c in cells)}</tr>"
-
-    body = "".join(line(row, "td") for row in table[1:])
-    return f"<table><thead>{line(table[0], 'th')}</thead><tbody>{body}</tbody></table>"

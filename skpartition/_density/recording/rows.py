@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._counts import total_count
 from ..._typing import Floats, Integers, Mask
 from ..model import TrainingData
 from .chains import run_lengths
@@ -11,7 +12,6 @@ from .groups import RowGroups
 from .values import MAX_LEVELS, VALUES_PER_NAME, Tally
 
 INSPECTED_ROWS = 100_000
-MAX_TOTAL_COUNT = 1e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ def read_recording(data: TrainingData, stated_steps: Floats | None) -> Recording
             n_effective *= kish_size(repeats[~is_point_mass(repeats)]) / len(X)
             n_effective += repeats[is_point_mass(repeats)].sum()
         elif repeats.max() == 1 and adjacent > 0.5:
-            total = _total_count(weights)
+            total = total_count(weights)
             binned, n_effective = total > len(weights), max(total, n_effective)
     lengths = run_lengths(data.X, free[: 0 if binned else None])
     n_runs = np.where(lengths > 1, len(data.X) / lengths, np.inf)
@@ -122,18 +122,3 @@ def _occupancy(X: Floats, steps: Floats) -> tuple[Integers, float]:
     neighbours = np.hstack([probes + units, probes - units])
     filled = keys[np.searchsorted(keys[:-1], neighbours)] == neighbours
     return repeats, float(filled.any(axis=1).mean())
-
-
-def _total_count(weights: Floats) -> float:
-    """The smallest total that makes the weights whole numbers, or 0 if none does.
-
-    Only ratios are used, since scaling all the weights must change nothing.
-    """
-    unit = weights.min()
-    while weights.sum() < MAX_TOTAL_COUNT * unit and unit > 1e-7:
-        counts = weights / unit
-        remainders = np.abs(counts - counts.round())
-        if remainders.max() < 1e-6:
-            return float(counts.round().sum())
-        unit *= remainders[remainders >= 1e-6].min()  # Euclid's algorithm
-    return 0.0
