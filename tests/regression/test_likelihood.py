@@ -29,7 +29,7 @@ def test_labels_give_probabilities_that_add_up_to_the_events(order, rate, rng):
     assert model.link_ == "logit"
     assert model.predict(X[:, order]).sum() == pytest.approx(y.sum())
     logistic = LogisticRegression().fit(X, y).predict_proba(X)[:, 1]
-    assert rmse(model.predict(X[:, order]), truth) < rmse(logistic, truth) + 0.015
+    assert rmse(model.predict(X[:, order]), truth) < 1.5 * rmse(logistic, truth)
     far = model.predict([[-1e9, -1e9], [1e9, 1e9]])
     assert np.all((far >= 0) & (far <= 1))
     assert set(model.predict_interval(X).ravel()) == {0, 1}

@@ -83,7 +83,7 @@ def test_one_pair_among_six_is_found_and_leaves_the_curves_their_effects(rng):
     mean, std = model.predict(Q, return_std=True)
     assert list(model.interactions_) == [(1, 4)]
     assert rmse(mean, truth(Q)) < 0.08
-    assert np.mean(np.abs(mean - truth(Q)) < 1.96 * std) > 0.7  # see the guide's limits
+    assert np.mean(np.abs(mean - truth(Q)) < 1.96 * std) > 0.88
     surface, a, b = model.interactions_[1, 4], Q[:, 1], Q[:, 4]
     assert (
         np.mean(np.abs(surface(a, b) - np.sin(3 * a * b)) < 2 * surface.deviation(a, b))
