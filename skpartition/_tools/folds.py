@@ -98,7 +98,8 @@ def _suspect_values(x: Floats) -> tuple[Floats, Floats]:
     tally, suspicions = Tally.of(x), np.zeros(len(x))
     if not tally.has_levels:
         counts, padded = tally.counts, np.pad(tally.counts, 1)
-        ratios = counts / np.maximum(padded[:-2], padded[2:])
+        beside = padded[:-2].clip(padded[2:])
+        ratios = counts / beside
         ratios *= counts <= COMMON_SHARE * counts.sum()
         usual = np.quantile(ratios.repeat(counts), 1 - COMMON_SHARE)
         ratios *= ratios > max(float(usual) ** 2, 2)

@@ -100,7 +100,7 @@ class Tally:
             gaps = np.r_[np.inf, np.diff(rivals), np.inf]
             nearest = np.minimum(gaps[:-1], gaps[1:]).clip(max=self.spread / 2)
             places = np.searchsorted(rivals, self.values[owners[layer]])
-            widths[layer] = np.maximum(nearest[places], step)
+            widths[layer] = nearest[places].clip(step)
             height = max(int(height * HEAP_LAYER), height + 2)
         return widths
 

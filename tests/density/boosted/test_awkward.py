@@ -22,7 +22,7 @@ def data(rng):
 )
 def test_few_values_integrate_to_one(x):
     model = fit(np.array(x)[:, None])
-    grid = model.ppf(np.linspace(1e-4, 1 - 1e-4, 400_001))
+    grid = model._model.ppf(np.linspace(1e-4, 1 - 1e-4, 400_001))  # within the cells
     heights = np.exp(model.score_samples(grid[:, None]))
     assert integrate.trapezoid(heights, grid) == pytest.approx(1, abs=5e-3)
 

@@ -65,7 +65,6 @@ def model(request, rng):
             1,
             np.array([0.5, 1.5]),
             odds=stump(0, 0.5, [[1, 0, -1], [0, 0.5, 0]]),
-            odds_terms=line(0, [[0.3, -0.2], [0, 0.4]]),
         ),
         Correction(2, np.empty(0), stump(1, 0.5, [[0.5, -0.3], [-0.2, 0.1]])),
         Correction(
@@ -74,8 +73,6 @@ def model(request, rng):
             stump(2, 0.2, [[-0.4, 0], [0.3, -0.2]]),
             stump(0, 0.5, [[0.7, 0], [0, 0.4]]),
             REGRESSION,
-            line(2, [[0.3], [-0.2]]),
-            line(1, [[-0.3], [0.2]]),
         ),
     ]
     bounds = np.tile([-np.inf, np.inf], (4, 1))
@@ -144,10 +141,12 @@ def test_a_tight_child_pins_its_missing_parent(chain, rng):
         assert np.median(np.abs(filled - X[:100])[:, j]) < 0.01
 
 
-def test_a_category_after_a_number_is_scored_and_drawn_in_that_order(model, rng):
+def test_linear_terms_with_a_category_after_a_number(model, rng):
     mixture = replace(model.warp.mixtures[0], label_places=np.array([0, 1], np.int32))
     later = Correction(1, np.array([0.5, 1.5]), odds_terms=line(2, [[2.0], [-2]]))
-    warp = replace(model.warp, mixtures=[mixture], corrections=[later])
+    terms = line(2, [[0.3], [-0.2]]), line(1, [[-0.3], [0.2]])
+    last = Correction(3, np.array([0.0]), shape_terms=terms[0], odds_terms=terms[1])
+    warp = replace(model.warp, mixtures=[mixture], corrections=[later, last])
     model = replace(model, warp=warp)
     assert warp.order == [0, 2, 1, 3]
     masses = on_grid(model, *AXES) * STEP**2
@@ -155,6 +154,10 @@ def test_a_category_after_a_number_is_scored_and_drawn_in_that_order(model, rng)
     draws = model.sample(20_000, rng)
     drawn = np.mean((draws[:, 1] == 0) & (draws[:, 2] < 0.5))
     assert drawn == pytest.approx(masses[:, 0, GRID < 0.5].sum(), abs=0.015)
+    drawn = np.mean((draws[:, 2] > 0.5) & (draws[:, 3] < 0))
+    assert drawn == pytest.approx(
+        masses[:, :, GRID > 0.5][..., GRID < 0].sum(), abs=0.015
+    )
     expected = np.log(on_grid(model, [1], [2], GRID, [-0.3]).sum() * STEP)
     score = model.log_density(np.array([[1, 2, GAP, -0.3]]))
     assert score == pytest.approx(expected, abs=0.03)
@@ -170,12 +173,16 @@ def tolerance(model, closed, changed):
     return changed if model.warp.is_changed.any() else closed
 
 
+GRIDS = {}  # A whole grid has three million cells, and many tests need the same ones.
+
+
 def masses_given(model, row):
     """Each grid cell's probability, with an axis for each gap of the row."""
-    masses = on_grid(
-        model, *(a if np.isnan(x) else [x] for a, x in zip(AXES, row, strict=True))
-    )
-    return masses / masses.sum()
+    key = len(model.warp.corrections), model.warp.bounded, str(row)
+    if key not in GRIDS:
+        axes = (a if np.isnan(x) else [x] for a, x in zip(AXES, row, strict=True))
+        GRIDS[key] = on_grid(model, *axes)
+    return GRIDS[key] / GRIDS[key].sum()
 
 
 def margin_of(masses, j):
@@ -297,11 +304,11 @@ def test_a_rare_box_is_right_relative_to_its_mass(model):
 def test_filled_gaps(model, rng):
     row = np.array([GAP, GAP, GAP, -0.3])
     shares = [margin_of(masses_given(model, row), j) for j in range(3)]
-    filled = expected_rows(model.query, row[None], None)[0]
+    filled = expected_rows(model, row[None], None)[0]
     assert_allclose(filled[2:], [shares[2] @ GRID, -0.3], atol=0.06)
     for j in 0, 1:  # a near tie may go either way
         assert shares[j][int(filled[j])] > shares[j].max() - 0.08
-    draws = drawn_rows(model.query, np.tile(row, (3000, 1)), rng)
+    draws = drawn_rows(model, np.tile(row, (3000, 1)), rng)
     assert_allclose(np.bincount(draws[:, 1].astype(int)) / 3000, shares[1], atol=0.03)
     assert (
         stats.kstest(
@@ -317,7 +324,7 @@ def test_the_two_proposals_together_give_the_density(gaps, model):
     row[gaps] = GAP
     axes = (a if np.isnan(x) else [x] for a, x in zip(AXES, row, strict=True))
     expected = on_grid(model, *axes).sum() * STEP ** len({2, 3} & set(gaps))
-    query = model.query
+    query = replace(model.query, max_divergence=-1)
     weights = np.exp(query.log_weights(row[None], query.points(4096)))
     assert weights.mean() == pytest.approx(expected, rel=0.01)
 

@@ -64,7 +64,7 @@ def pairwise_dependence(
     def test(total: Floats, n_terms: int, j: int | slice = slice(None)) -> None:
         statistic = size[j] * total
         excess = (statistic > chdtri(n_terms, level)) * (statistic - n_terms) / size[j]
-        strength[j] = np.maximum(strength[j], excess)
+        strength[j] = strength[j].clip(excess)
         is_likely[j] |= statistic > chdtri(n_terms, LIKELY_RATE / d)
 
     correlations = waves[0] @ waves[0].T

@@ -30,10 +30,11 @@ from .points import Points, fixed_points
 from .region import Region
 
 FEW_DRAWS, MANY_DRAWS = 32, 256
-N_SLOTS, SLOT_DRAWS = 128, 16
+N_SLOTS, SLOT_DRAWS = 64, 32
 # Nats by which the gaps' own corrections may differ from the mixtures that draw them.
 MAX_DIVERGENCE = 0.5
 MAX_ERROR = 0.02  # the standard error, in nats, at which few draws are enough
+ROUGH_ERROR = 0.1  # and past which a row mixes its proposals, whatever the divergence
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,7 @@ class Query:
     flow: Flow
     region: Region
     cycles: Cycles | None = None
+    max_divergence: float = MAX_DIVERGENCE
 
     @property
     def n_features(self) -> int:
@@ -115,8 +117,7 @@ class Query:
         lost = gaps & self._matters(gaps)
         choices = np.where(self.warp.n_categories, self.warp.n_categories, 1e9)
         # Missing categories are summed exactly, where that costs no more than draws.
-        most = FEW_DRAWS if slots is None else SLOT_DRAWS
-        is_few = is_open & (lost @ np.log2(choices) <= np.log2(most) + 1e-9)
+        is_few = is_open & (lost @ np.log2(choices) <= np.log2(FEW_DRAWS) + 1e-9)
         if is_few.any():
             scores[is_few] = self._summed(X[is_few], lost[is_few].argmax(axis=1))
         rows = order[(is_open & ~is_few)[order]]
@@ -125,7 +126,11 @@ class Query:
             return scores
         scores[rows], errors = self._estimate(X[rows], FEW_DRAWS)
         rows = rows[errors > MAX_ERROR]
-        scores[rows] = self._estimate(X[rows], MANY_DRAWS)[0]
+        scores[rows], errors = self._estimate(X[rows], MANY_DRAWS)
+        is_plain = lost[rows] @ self.warp.divergences <= self.max_divergence
+        if len(rows := rows[is_plain & (errors > ROUGH_ERROR)]):
+            mixed = replace(self, max_divergence=0)
+            scores[rows] = mixed._estimate(X[rows], MANY_DRAWS)[0]
         return scores
 
     def _summed(self, X: Floats, columns: Integers) -> Floats:
@@ -240,7 +245,7 @@ class Query:
         n_draws, varies = len(Z) // len(gaps), self._follows(gaps)
         by_mixtures = self._complete(Z, points, limits)
         drawn = gaps & matters
-        is_mixed = drawn @ self.warp.divergences > MAX_DIVERGENCE
+        is_mixed = drawn @ self.warp.divergences > self.max_divergence
         if n_draws == 1 or self.flow.trees or not is_mixed.any():
             return by_mixtures + self._log_ratios(Z, varies, matters)
 

@@ -44,7 +44,7 @@ class Survey:
     def _refine(self, edges: Floats, log_ratios: Floats) -> tuple[Floats, Floats]:
         widths, ratios = np.diff(edges), relative_weights(log_ratios)
         steps = np.pad(np.abs(np.diff(ratios)), [(0, 0), (1, 1)])
-        doubts = widths * np.maximum(steps[:, :-1], steps[:, 1:])
+        doubts = widths * steps[:, :-1].clip(steps[:, 1:])
         rows = np.arange(len(edges))[:, None]
         worst = rows, np.argsort(-doubts, axis=1, kind="stable")[:, :SPLITS]
         needed = doubts[worst] > MIN_DOUBT * (widths * ratios).sum(axis=1)[:, None]
