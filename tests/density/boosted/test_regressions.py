@@ -69,3 +69,9 @@ def test_a_sketch_is_close_to_its_view(model):
 def test_smooth_data_keeps_its_closed_form(rng):
     X = rng.multivariate_normal(np.zeros(4), 0.5 + 0.5 * np.eye(4), 3000)
     assert not Density().fit(X)._model.warp.corrections
+
+
+def test_many_rows_do_not_cost_smooth_data_its_closed_form(rng):
+    X = rng.standard_normal((100_000, 6))
+    X[:, 1:] *= np.exp(0.75 * X[:, :1])
+    assert not Density(random_state=0).fit(X)._model.warp.corrections

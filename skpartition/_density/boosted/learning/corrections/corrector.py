@@ -37,6 +37,9 @@ MAX_PREDICTORS, MAX_CLASS_PREDICTORS = 24, 64
 MAX_PROTECTED_CLASSES = 3
 # Held-out rows must gain this from partitions, in a table that has corrections at all.
 LEAST_NATS = 1.0
+# Enough rows prove a flaw in any mixture, however slight. If one mixture has every
+# covariance in full, its closed forms are given up only for this many nats a row.
+LEAST_SMOOTH_GAIN = 0.02
 BOUND_REACH = 0.05  # in spreads, from the last value
 
 
@@ -131,6 +134,9 @@ class Corrector:
                 gains[j] += gain / 2
                 gains[involved] += gain / 2 * shares / shares.sum()
                 kept.append(correction)
+        is_smooth = len(self.warp.mixtures) == 1 and not self._is_approximate.any()
+        if is_smooth and gains.sum() < LEAST_SMOOTH_GAIN:
+            return [], np.zeros_like(gains)
         return kept, gains
 
     @cached_property
